@@ -1,0 +1,2 @@
+// Package browsertests holds the tests that run in a real headless Chromium.
+package browsertests
