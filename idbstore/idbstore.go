@@ -1,0 +1,55 @@
+//go:build js && wasm
+
+// Package idbstore keeps a store in the browser's IndexedDB. Any number of tabs and workers may
+// have the same store open.
+//
+// The database has one object store for each partition, with numbers as keys and Uint8Arrays as
+// values.
+package idbstore
+
+import (
+	"context"
+	"errors"
+
+	"github.com/ferrylog/ferrylog/core"
+	"github.com/ferrylog/ferrylog/core/packed"
+)
+
+// Open opens the store in the database of that name, and creates it if there is none.
+// A database that is not a Ferrylog store is left as it is, and gives core.ErrInvalid.
+func Open(ctx context.Context, name string) (*core.Store, error) {
+	engine, err := OpenEngine(ctx, name)
+	if err != nil {
+		return nil, err
+	}
+	backend, err := packed.Open(ctx, engine, packed.Options{})
+	if err != nil {
+		_ = engine.Close() // it cannot fail
+		return nil, err
+	}
+	return core.New(backend, nil), nil
+}
+
+// OpenEngine is Open for callers that build the backend themselves.
+func OpenEngine(ctx context.Context, name string) (packed.SharedEngine, error) {
+	conn, err := connect(ctx, name, createIfMissing)
+	if err != nil {
+		return nil, err
+	}
+	return newEngine(name, conn), nil
+}
+
+// Destroy deletes the store of that name, if there is one. Wherever it is open, later calls give
+// core.ErrClosed. If some page does not let go of the database, Destroy gives core.ErrBlocked
+// after ten seconds, and the browser deletes the database once that page does.
+func Destroy(ctx context.Context, name string) error {
+	conn, err := connect(ctx, name, mustExist)
+	switch {
+	case err == nil:
+		conn.close()
+	case errors.Is(err, core.ErrInvalid), errors.Is(err, core.ErrBlocked), errors.Is(err, core.ErrCanceled):
+		return err
+	}
+	// A store that is too damaged or too new to open can still be deleted.
+	return deleteDatabase(ctx, name)
+}

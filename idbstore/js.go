@@ -1,0 +1,94 @@
+//go:build js && wasm
+
+package idbstore
+
+import (
+	"errors"
+	"syscall/js"
+
+	"github.com/hack-pad/go-indexeddb/idb"
+
+	"github.com/ferrylog/ferrylog/core"
+)
+
+// exception is an error that JavaScript threw or reported.
+type exception struct{ name, message string }
+
+func (e exception) Error() string { return e.name + ": " + e.message }
+
+// exceptionOf converts a thrown value, or the error of a failed request or transaction.
+// That of a transaction is null if the browser aborted it without giving a reason.
+func exceptionOf(value js.Value) exception {
+	if value.Type() != js.TypeObject {
+		return exception{"AbortError", "the browser gave no reason"}
+	}
+	return exception{value.Get("name").String(), value.Get("message").String()}
+}
+
+// named reports whether err is a JavaScript error of that name, by whichever route it came.
+func named(err error, name string) bool {
+	if thrown, ok := errors.AsType[js.Error](err); ok {
+		err = exceptionOf(thrown.Value)
+	}
+	if known, ok := errors.AsType[exception](err); ok {
+		return known.name == name
+	}
+	return errors.Is(err, idb.NewDOMException(name))
+}
+
+// try returns what JavaScript throws during run.
+func try(run func()) (err error) {
+	defer func() {
+		switch thrown := recover().(type) {
+		case nil:
+		case js.Error:
+			err = exceptionOf(thrown.Value)
+		default:
+			panic(thrown)
+		}
+	}()
+	run()
+	return nil
+}
+
+// storageError gives a failure of the named database its code, unless it has one.
+func storageError(name string, err error) error {
+	if known, ok := errors.AsType[*core.Error](err); ok {
+		return known
+	}
+	if named(err, "QuotaExceededError") {
+		return core.Errorf(core.ErrQuota, "the browser has no more room for the store %q: %w", name, err)
+	}
+	return core.Errorf(core.ErrUnavailable, "IndexedDB failed on the store %q: %w", name, err)
+}
+
+// listeners holds event handlers that are let go of together.
+type listeners []func()
+
+// on sets a handler property, such as "onclose". The handler must not block.
+func (l *listeners) on(target js.Value, property string, handle func(event js.Value)) {
+	handler := js.FuncOf(func(_ js.Value, args []js.Value) any {
+		handle(args[0])
+		return nil
+	})
+	target.Set(property, handler)
+	*l = append(*l, func() {
+		target.Set(property, nil)
+		handler.Release()
+	})
+}
+
+func (l *listeners) release() {
+	for _, release := range *l {
+		release()
+	}
+	*l = nil
+}
+
+// callback wraps a function that needs no event and does not block. The caller releases it.
+func callback(run func()) js.Func {
+	return js.FuncOf(func(js.Value, []js.Value) any {
+		run()
+		return nil
+	})
+}

@@ -1,0 +1,224 @@
+//go:build js && wasm
+
+package idbstore
+
+// This file alone decides when a transaction has ended, and it uses syscall/js to do so.
+// go-indexeddb hides the IDBTransaction, and its Await reports success for an abort that carries
+// no error, so it cannot tell a commit from a lost write. Its listeners also cost a third of a
+// small write and half of a small read.
+//
+// A transaction commits by itself when the browser regains control with nothing left to do. So
+// each one here issues all of its requests in one run, without waiting for anything in between.
+
+import (
+	"bytes"
+	"context"
+	"syscall/js"
+
+	"github.com/ferrylog/ferrylog/core"
+	"github.com/ferrylog/ferrylog/core/packed"
+)
+
+const partitionCount = len(packed.PartitionNames)
+
+// scope is a set of partitions, a bit for each.
+type scope uint8
+
+func (s *scope) add(partition packed.Partition) { *s |= 1 << partition }
+
+// The arguments that transactions share are made once: each conversion is a call into JavaScript.
+var (
+	uint8Array = js.Global().Get("Uint8Array")
+	keyRange   = js.Global().Get("IDBKeyRange")
+	readOnly   = []any{js.ValueOf("readonly")}
+	// Chrome does not wait for the disk unless it is asked to.
+	readWrite  = []any{js.ValueOf("readwrite"), js.ValueOf(map[string]any{"durability": "strict"})}
+	storeNames [partitionCount]js.Value
+	scopeNames [1 << partitionCount]js.Value
+)
+
+func (s scope) names() js.Value {
+	if scopeNames[s].IsUndefined() {
+		var names []any
+		for partition, name := range packed.PartitionNames {
+			if s&(1<<partition) != 0 {
+				storeNames[partition] = js.ValueOf(name)
+				names = append(names, storeNames[partition])
+			}
+		}
+		scopeNames[s] = js.ValueOf(names)
+	}
+	return scopeNames[s]
+}
+
+// transaction is an IDBTransaction. Its methods panic with what JavaScript throws.
+type transaction struct {
+	handle js.Value
+	stores [partitionCount]js.Value
+}
+
+func (c *connection) begin(touched scope, mode []any) transaction {
+	return transaction{handle: c.handle.Call("transaction", append([]any{touched.names()}, mode...)...)}
+}
+
+func (t *transaction) store(partition packed.Partition) js.Value {
+	if t.stores[partition].IsUndefined() {
+		t.stores[partition] = t.handle.Call("objectStore", storeNames[partition])
+	}
+	return t.stores[partition]
+}
+
+func (t *transaction) get(key packed.Key) js.Value {
+	return t.store(key.Partition).Call("get", key.Number)
+}
+
+func (t *transaction) put(put packed.Put) {
+	// Each value gets a buffer of its own, because IndexedDB stores the whole buffer behind a view.
+	value := uint8Array.New(len(put.Value))
+	js.CopyBytesToJS(value, put.Value)
+	t.store(put.Partition).Call("put", value, put.Number)
+}
+
+func (t *transaction) delete(span packed.Span) {
+	if span.First == span.Last {
+		t.store(span.Partition).Call("delete", span.First)
+	} else {
+		t.store(span.Partition).Call("delete", keyRange.Call("bound", span.First, span.Last))
+	}
+}
+
+// abort throws only if the transaction has already ended, and then its last event is on its way.
+func (t *transaction) abort() { _ = try(func() { t.handle.Call("abort") }) }
+
+// valueOf returns what a finished get request found.
+func valueOf(request js.Value, key packed.Key) ([]byte, error) {
+	result := request.Get("result")
+	if result.IsUndefined() {
+		failure := request.Get("error")
+		if failure.IsNull() {
+			return nil, nil
+		}
+		err := exceptionOf(failure)
+		// Chrome keeps a large value in a file of its own, and has had both names for its loss.
+		if err.name == "NotReadableError" || err.name == "NotFoundError" {
+			return nil, core.Errorf(core.ErrCorrupt, "the browser has lost record %d of %v: %w", key.Number, key.Partition, err)
+		}
+		return nil, err
+	}
+	if result.InstanceOf(uint8Array) {
+		if value := make([]byte, result.Length()); js.CopyBytesToGo(value, result) > 0 {
+			return value, nil
+		}
+	}
+	return nil, core.Errorf(core.ErrCorrupt, "record %d of %v does not hold bytes", key.Number, key.Partition)
+}
+
+// read gets the keys, of which there is at least one, in one transaction.
+func (c *connection) read(ctx context.Context, keys []packed.Key) ([][]byte, error) {
+	var touched scope
+	for _, key := range keys {
+		touched.add(key.Partition)
+	}
+	requests := make([]js.Value, len(keys))
+	finished := make(chan struct{})
+	err := try(func() {
+		tx := c.begin(touched, readOnly)
+		for i, key := range keys {
+			requests[i] = tx.get(key)
+		}
+		tx.handle.Call("commit")
+	})
+	if err != nil {
+		return nil, err
+	}
+	// Requests finish in order, and an abort fails all that are left, so the last speaks for all.
+	var finish js.Func
+	finish = callback(func() {
+		finish.Release()
+		close(finished)
+	})
+	last := requests[len(requests)-1]
+	last.Set("onsuccess", finish)
+	last.Set("onerror", finish)
+	select {
+	case <-finished:
+	case <-ctx.Done():
+		return nil, core.AsError(ctx.Err())
+	}
+	values := make([][]byte, len(keys))
+	for i, request := range requests {
+		if values[i], err = valueOf(request, keys[i]); err != nil {
+			return nil, err
+		}
+	}
+	return values, nil
+}
+
+// write applies the change in one transaction and waits for its last event. rootHeld says that the
+// root was as expected and the browser was told to commit; without it, nothing was written.
+//
+// The writes go out right behind the read of the root, not after its answer, and are aborted if the
+// root has moved. Should the program die before then, its dead handler throws, which aborts too.
+func (c *connection) write(change *packed.Change) (rootHeld bool, err error) {
+	touched := scope(1 << packed.RootKey.Partition)
+	for _, span := range change.Deletes {
+		touched.add(span.Partition)
+	}
+	for _, put := range change.Puts {
+		touched.add(put.Partition)
+	}
+	var tx transaction
+	if err := try(func() { tx = c.begin(touched, readWrite) }); err != nil {
+		return false, err
+	}
+
+	var root js.Value
+	var refusal error
+	checkRoot := callback(func() {
+		if refusal = rootRefusal(root, change.Root); refusal == nil {
+			refusal = try(func() { tx.handle.Call("commit") })
+			rootHeld = true
+		}
+		if refusal != nil {
+			tx.abort()
+		}
+	})
+	defer checkRoot.Release()
+	completed := make(chan bool, 1)
+	onComplete, onAbort := callback(func() { completed <- true }), callback(func() { completed <- false })
+	defer onComplete.Release()
+	defer onAbort.Release()
+
+	refusal = try(func() {
+		root = tx.get(packed.RootKey)
+		root.Set("onsuccess", checkRoot)
+		for _, span := range change.Deletes {
+			tx.delete(span)
+		}
+		for _, put := range change.Puts {
+			tx.put(put)
+		}
+	})
+	tx.handle.Set("oncomplete", onComplete)
+	tx.handle.Set("onabort", onAbort)
+	if refusal != nil {
+		tx.abort()
+	}
+	switch {
+	case <-completed:
+		return true, nil
+	case refusal != nil:
+		return rootHeld, refusal
+	default:
+		return rootHeld, exceptionOf(tx.handle.Get("error"))
+	}
+}
+
+// rootRefusal returns nil if the finished request found the expected root.
+func rootRefusal(request js.Value, expected []byte) error {
+	found, err := valueOf(request, packed.RootKey)
+	if err == nil && !bytes.Equal(found, expected) {
+		return packed.ErrMoved
+	}
+	return err
+}
