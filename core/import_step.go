@@ -1,0 +1,5 @@
+//go:build !js
+
+package core
+
+const lastStepBytes = 16 << 20

@@ -1,0 +1,135 @@
+package core
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"io"
+
+	"github.com/ferrylog/ferrylog/chunk"
+)
+
+// WritePage writes, as a chunk, the next events and erasures of a scope for a replica, and returns
+// the cursor after them. A page ends soon after size bytes, but never inside an append.
+// It writes nothing if the scope has nothing new.
+func (v *View) WritePage(out io.Writer, scope Scope, after Cursor, size int) (Cursor, error) {
+	cursor, err := v.Cursor(after)
+	if err != nil {
+		return after, err
+	}
+	var rows []Row
+	positions := Window{Low: after.Position + 1, High: cursor.Newest, Bytes: size + firstPageBytes}
+	for row, err := range v.eachRow(scope.ranges(), positions) {
+		if err != nil {
+			return after, err
+		}
+		if size <= 0 && len(rows) > 0 && !sameAppend(&rows[len(rows)-1], &row) {
+			// The last append may go on outside the scope, and the cursor must be past all of it.
+			cursor.Position = row.Position - 1
+			break
+		}
+		rows, size = append(rows, row), size-len(row.Body)
+	}
+	if len(rows) == 0 {
+		return cursor, nil
+	}
+	marks, err := v.marksSince(after.Position, rows)
+	page := sectionWriter{Writer: chunk.NewWriter(out, chunk.Header{})}
+	for i := 0; i < len(rows) && err == nil; i++ {
+		row := &rows[i]
+		mark := marks[row.Stream]
+		if row.isErasure() {
+			mark, err = row.mark()
+		} else {
+			delete(marks, row.Stream)
+		}
+		if mark != (chunk.Mark{}) && err == nil {
+			err = page.start(row.Stream, mark)
+		}
+		if !row.isErasure() && err == nil {
+			err = page.event(row)
+		}
+	}
+	if err != nil {
+		return after, err
+	}
+	return cursor, page.Close()
+}
+
+func sameAppend(a, b *Row) bool {
+	var first, second chunk.Body
+	return !a.isErasure() && !b.isErasure() && a.parse(&first) == nil && b.parse(&second) == nil &&
+		len(first.AppendID) > 0 && bytes.Equal(first.AppendID, second.AppendID) &&
+		bytes.Equal(first.Author, second.Author) && first.Index < second.Index
+}
+
+// marksSince returns the marks of the rows' streams, if any may be news at the position. An event
+// that an erasure left can come before that erasure in $all, and the replica needs the mark first.
+func (v *View) marksSince(position uint64, rows []Row) (map[string]chunk.Mark, error) {
+	if v.State().LastErasure <= position {
+		return nil, nil
+	}
+	marks := map[string]chunk.Mark{}
+	var ids []string
+	for i := range rows {
+		if _, seen := marks[rows[i].Stream]; !seen {
+			marks[rows[i].Stream], ids = chunk.Mark{}, append(ids, rows[i].Stream)
+		}
+	}
+	states, err := v.Streams(ids)
+	for _, state := range states {
+		marks[state.ID] = state.Mark
+	}
+	return marks, err
+}
+
+// Page is what WritePage wrote, checked and ready for a replica to apply.
+type Page struct{ importer *importer }
+
+// ReadPage checks a page. No bytes are a page without events.
+func ReadPage(ctx context.Context, encoded []byte) (*Page, error) {
+	if len(encoded) == 0 {
+		return &Page{&importer{}}, nil
+	}
+	im, err := newImporter(bytes.NewReader(encoded), ImportOptions{ApplyErasures: true})
+	if err == nil {
+		err = im.readStep(ctx)
+	}
+	if !errors.Is(err, errChunkEnded) {
+		return nil, AsError(err)
+	}
+	if !im.reader.Header.Sealed {
+		return nil, Errorf(ErrMalformed, "the page is not sealed")
+	}
+	return &Page{im}, nil
+}
+
+// Events counts the page's events.
+func (p *Page) Events() uint64 { return p.importer.progress.Events }
+
+// HasAppend says whether the page has an event of this author with one of these append ids.
+func (p *Page) HasAppend(author string, ids map[string]bool) bool {
+	var body chunk.Body
+	for i := 0; i < len(p.importer.items) && len(ids) > 0; i++ {
+		item := &p.importer.items[i]
+		if item.version > 0 && body.Parse(item.body) == nil && ids[string(body.AppendID)] && string(body.Author) == author {
+			return true
+		}
+	}
+	return false
+}
+
+// ApplyPage adds a page to a replica's log, and returns the erasures that it brought.
+func (tx *Tx) ApplyPage(page *Page) ([]Erasure, error) {
+	start := len(tx.staged.Rows)
+	err := (&importStep{importer: page.importer, tx: tx}).stage()
+	var erasures []Erasure
+	for i := start; i < len(tx.staged.Rows) && tx.erased && err == nil; i++ {
+		if row := &tx.staged.Rows[i]; row.isErasure() {
+			var erasure Erasure
+			erasure, err = row.erasure()
+			erasures = append(erasures, erasure)
+		}
+	}
+	return erasures, err
+}
