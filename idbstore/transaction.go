@@ -4,8 +4,8 @@ package idbstore
 
 // This file alone decides when a transaction has ended, and it uses syscall/js to do so.
 // go-indexeddb hides the IDBTransaction, and its Await reports success for an abort that carries
-// no error, so it cannot tell a commit from a lost write. Its listeners also cost a third of a
-// small write and half of a small read.
+// no error, so it cannot tell a commit from a lost write. Its listeners also make a small write
+// take a third longer, and a small read half as long again.
 //
 // A transaction commits by itself when the browser regains control with nothing left to do. So
 // each one here issues all of its requests in one run, without waiting for anything in between.
@@ -184,11 +184,6 @@ func (c *connection) write(change *packed.Change) (rootHeld bool, err error) {
 		}
 	})
 	defer checkRoot.Release()
-	completed := make(chan bool, 1)
-	onComplete, onAbort := callback(func() { completed <- true }), callback(func() { completed <- false })
-	defer onComplete.Release()
-	defer onAbort.Release()
-
 	refusal = try(func() {
 		root = tx.get(packed.RootKey)
 		root.Set("onsuccess", checkRoot)
@@ -199,6 +194,11 @@ func (c *connection) write(change *packed.Change) (rootHeld bool, err error) {
 			tx.put(put)
 		}
 	})
+
+	completed := make(chan bool, 1)
+	onComplete, onAbort := callback(func() { completed <- true }), callback(func() { completed <- false })
+	defer onComplete.Release()
+	defer onAbort.Release()
 	tx.handle.Set("oncomplete", onComplete)
 	tx.handle.Set("onabort", onAbort)
 	if refusal != nil {
