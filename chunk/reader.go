@@ -129,7 +129,8 @@ func (r *Reader) header(w *walker) {
 	var sum uint32
 	major, fields := w.head()
 	for ; major == majorMap && fields > 0 && w.err == nil; fields-- {
-		switch start, key := w.at, w.key(&seen); key {
+		start := w.at
+		switch w.key(&seen) {
 		case keyMagic:
 			name = w.bytes("the magic")
 		case keyFormat:
@@ -222,7 +223,8 @@ func (r *Reader) heading(w *walker, fields uint64) Kind {
 	var seal [3]uint64
 	var sum uint32
 	for ; fields > 0 && w.err == nil; fields-- {
-		switch start, key := w.at, w.key(&seen); key {
+		start := w.at
+		switch w.key(&seen) {
 		case keyStream:
 			heading.Stream = w.bytes("the stream id")
 		case keyMark:

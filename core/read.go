@@ -196,7 +196,9 @@ func (r *reading) pendingRows(v *View, asked Window) ([]Row, error) {
 	return v.pendingRows(query)
 }
 
-func errReset() error { return Errorf(ErrInterrupted, "the replica's log was replaced during the read") }
+func errReset() error {
+	return Errorf(ErrInterrupted, "the replica's log was replaced during the read")
+}
 
 // Load returns a stream's events and its head, both of one moment. Pass the head to AtHead.
 func (s *Store) Load(ctx context.Context, stream string) (events []Event, head Head, err error) {

@@ -1,0 +1,70 @@
+package packed
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/ferrylog/ferrylog/core"
+)
+
+// withErasures adds the events that a commit erases to the list of those still to be removed.
+// Removing them can rewrite any amount of $all, so it is done in steps after the commit.
+func withErasures(list []erasing, commit checkedCommit) []erasing {
+	var added []erasing
+	for i, stream := range commit.Streams {
+		if before := commit.previous[i]; stream.Mark.Through > before.Mark.Through && before.Head.Version > before.Mark.Through {
+			added = append(added, erasing{Stream: stream.ID, Through: stream.Mark.Through})
+		}
+	}
+	if len(added) == 0 {
+		return list
+	}
+	list = append(added, list...)
+	slices.SortStableFunc(list, func(a, b erasing) int { return strings.Compare(a.Stream, b.Stream) })
+	return slices.CompactFunc(list, func(a, b erasing) bool { return a.Stream == b.Stream })
+}
+
+func (m *manifest) erasingLog() *packedLog {
+	for _, log := range []*packedLog{&m.Main, &m.Shadow} {
+		if len(log.Erasing) > 0 {
+			return log
+		}
+	}
+	return nil
+}
+
+// eraseStep removes some of the erased events from both copies.
+func (e *edit) eraseStep(log *packedLog) (err error) {
+	options := &e.backend.options
+	var byStream, positions []core.Range
+	// room counts down an estimate of the bytes of $all that the step rewrites.
+	room := 4 * options.StepBytes
+	for len(log.Erasing) > 0 && room > 0 {
+		erasure := log.Erasing[0]
+		through, previous := erasure.Through, uint64(0)
+		s := e.scan(Events, log.Events, scanOptions{keys: versionRange(erasure.Stream, 1, through), ahead: room, only: erasure.Stream})
+		var row core.Row
+		for room > 0 && s.next() {
+			size, err := decodeEventEntry(s.key, s.value, &row)
+			if err != nil {
+				return err
+			}
+			positions = append(positions, positionRange(row.Position, row.Position))
+			room -= size + int(min((row.Position-previous-1)*uint64(size), uint64(options.AllPageBytes)))
+			if previous = row.Position; room <= 0 {
+				through = row.Version
+			}
+		}
+		if s.err != nil {
+			return s.err
+		}
+		if byStream = append(byStream, versionRange(erasure.Stream, 1, through)); through == erasure.Through {
+			log.Erasing = log.Erasing[1:]
+		}
+	}
+	if log.All, err = e.remove(EventsGlobal, log.All, disjoint(positions)); err != nil {
+		return err
+	}
+	log.Events, err = e.remove(Events, log.Events, disjoint(byStream))
+	return err
+}

@@ -1,0 +1,109 @@
+package packed
+
+import (
+	"encoding/binary"
+	"hash/crc32"
+	"slices"
+	"sort"
+	"unsafe"
+)
+
+// A page is its entries in order of key, then the offset at which each ends, then their count.
+// An entry is the key's length in 16 bits, the key and the value. Numbers are little-endian.
+type page struct {
+	data  []byte
+	ends  []byte
+	count int
+}
+
+const (
+	maxKeyBytes = 1<<16 - 1
+	// entryOverhead is an entry's key length and offset.
+	entryOverhead = 6
+)
+
+// parsePage checks the page's structure, so that its methods need no checks.
+func parsePage(data []byte) (p page, ok bool) {
+	if len(data) < 4 {
+		return p, false
+	}
+	count := uint64(binary.LittleEndian.Uint32(data[len(data)-4:]))
+	if count == 0 || 4*count > uint64(len(data)-4) {
+		return p, false
+	}
+	size := len(data) - 4 - 4*int(count)
+	p = page{data[:size], data[size : len(data)-4], int(count)}
+	start := 0
+	for i := range p.count {
+		end := p.end(i)
+		if end < start+2 || end > size || start+2+int(binary.LittleEndian.Uint16(data[start:])) > end {
+			return p, false
+		}
+		start = end
+	}
+	return p, start == size
+}
+
+func (p *page) end(i int) int { return int(binary.LittleEndian.Uint32(p.ends[4*i:])) }
+
+func (p *page) entry(i int) (key string, value []byte) {
+	start, end := 0, p.end(i)
+	if i > 0 {
+		start = p.end(i - 1)
+	}
+	split := start + 2 + int(binary.LittleEndian.Uint16(p.data[start:]))
+	return view(p.data[start+2 : split]), p.data[split:end:end]
+}
+
+// search returns the index of the first entry whose key is not below key.
+func (p *page) search(key string) int {
+	return sort.Search(p.count, func(i int) bool {
+		found, _ := p.entry(i)
+		return found >= key
+	})
+}
+
+// view is a string over bytes that do not change while it is in use.
+func view(data []byte) string { return unsafe.String(unsafe.SliceData(data), len(data)) }
+
+// pageBuilder makes one page after another in the same memory.
+type pageBuilder struct {
+	data, ends []byte
+}
+
+func (b *pageBuilder) size() int { return len(b.data) + len(b.ends) + 4 }
+
+func (b *pageBuilder) empty() bool { return len(b.ends) == 0 }
+
+// add appends an entry whose value is head followed by rest.
+func (b *pageBuilder) add(key string, head, rest []byte) {
+	b.data = append(binary.LittleEndian.AppendUint16(b.data, uint16(len(key))), key...)
+	b.data = append(append(b.data, head...), rest...)
+	b.ends = binary.LittleEndian.AppendUint32(b.ends, uint32(len(b.data)))
+}
+
+// finish returns the page as a new slot, and starts the next.
+func (b *pageBuilder) finish() slot {
+	count, size := len(b.ends)/4, len(b.data)
+	b.data = binary.LittleEndian.AppendUint32(append(b.data, b.ends...), uint32(count))
+	data := slices.Clone(b.data)
+	b.data, b.ends = b.data[:0], b.ends[:0]
+	made := page{data[:size], data[size : len(data)-4], count}
+	last, _ := made.entry(count - 1)
+	return slot{last: last, ref: ref{Size: uint32(len(data)), Sum: checksum(data)}, data: data}
+}
+
+var castagnoli = crc32.MakeTable(crc32.Castagnoli)
+
+func checksum(data []byte) uint32 { return crc32.Checksum(data, castagnoli) }
+
+// sealed appends a checksum to a value that has no parent to hold one.
+func sealed(data []byte) []byte { return binary.LittleEndian.AppendUint32(data, checksum(data)) }
+
+func unsealed(value []byte) (data []byte, ok bool) {
+	if len(value) < 4 {
+		return nil, false
+	}
+	data = value[:len(value)-4]
+	return data, binary.LittleEndian.Uint32(value[len(data):]) == checksum(data)
+}

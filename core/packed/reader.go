@@ -1,0 +1,179 @@
+package packed
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"slices"
+	"strings"
+
+	"github.com/ferrylog/ferrylog/core"
+)
+
+// errStale says that a newer state has replaced the one being read. It never leaves the package.
+var errStale = errors.New("the state is out of date")
+
+// reader fetches the pages of one state.
+type reader struct {
+	ctx     context.Context //nolint:containedctx // a reader lives within one call
+	backend *Backend
+	state   *state
+	// unconfirmed says that another tab may have moved on. The first fetch then also checks the root.
+	unconfirmed bool
+	// stale is set once the state is known to be out of date, and missed when a page had gone,
+	// which is damage unless the state has changed since.
+	stale, missed bool
+}
+
+func (r *reader) get(keys []Key) ([][]byte, error) {
+	if r.unconfirmed {
+		keys = append(keys, RootKey)
+	}
+	values, err := r.backend.engine.Get(r.ctx, keys)
+	if err == nil && r.unconfirmed {
+		if r.stale = !bytes.Equal(values[len(keys)-1], r.state.rootValue); r.stale {
+			return nil, errStale
+		}
+		r.unconfirmed = false
+	}
+	return values, err
+}
+
+// pages returns the pages of the refs, and fetches those that are not cached in one request.
+func (r *reader) pages(partition Partition, refs []ref, keep bool) ([]page, error) {
+	pages := make([]page, len(refs))
+	var keys []Key
+	for i, ref := range refs {
+		var cached bool
+		if pages[i], cached = r.backend.cache.get(ref.Number); !cached {
+			keys = append(keys, Key{partition, ref.Number})
+		}
+	}
+	if len(keys) == 0 {
+		return pages, nil
+	}
+	values, err := r.get(keys)
+	if err != nil {
+		return nil, err
+	}
+	for i, ref := range refs {
+		if pages[i].count > 0 {
+			continue
+		}
+		value := values[0]
+		values = values[1:]
+		if value == nil {
+			r.missed = true
+			return nil, damaged(Key{partition, ref.Number}, "is missing")
+		}
+		if checksum(value) != ref.Sum {
+			return nil, damaged(Key{partition, ref.Number}, "fails its checksum")
+		}
+		var ok bool
+		if pages[i], ok = parsePage(value); !ok {
+			return nil, damaged(Key{partition, ref.Number}, "is not a page")
+		}
+		if keep {
+			r.backend.cache.put(ref.Number, pages[i])
+		}
+	}
+	return pages, nil
+}
+
+func damaged(key Key, how string) error {
+	return core.Errorf(core.ErrCorrupt, "record %d of partition %s %s", key.Number, key.Partition, how)
+}
+
+func (r *reader) indexes(partition Partition, refs []ref) ([]index, error) {
+	pages, err := r.pages(partition, refs, true)
+	indexes := make([]index, len(pages))
+	for i := range pages {
+		if indexes[i] = (index{pages[i]}); pages[i].count < 2 {
+			return nil, damaged(Key{partition, refs[i].Number}, "is not an index")
+		}
+	}
+	return indexes, err
+}
+
+func (r *reader) index(partition Partition, s *segment) (index, error) {
+	indexes, err := r.indexes(partition, []ref{s.Index})
+	if err != nil {
+		return index{}, err
+	}
+	return indexes[0], nil
+}
+
+// probe is a key that lookup has not found yet.
+type probe struct {
+	key  string
+	hash uint64
+	// place is the key's index in the caller's list.
+	place int
+}
+
+// lookupPages bounds the pages that a lookup holds at once.
+const lookupPages = 64
+
+// lookup calls found with the value of each probe's key that the table has.
+func (r *reader) lookup(partition Partition, t table, probes []probe, found func(place int, value []byte) error) (err error) {
+	if len(t) == 0 {
+		return nil
+	}
+	for i := range probes {
+		probes[i].hash = filterHash(probes[i].key)
+	}
+	// In order, the probes of one page come together.
+	slices.SortFunc(probes, func(a, b probe) int { return strings.Compare(a.key, b.key) })
+	for i := len(t) - 1; i >= 0 && len(probes) > 0 && err == nil; i-- {
+		probes, err = r.lookupInRun(partition, &t[i], probes, found)
+	}
+	return err
+}
+
+// lookupInRun returns the probes that the run does not have, in the memory of the given ones.
+func (r *reader) lookupInRun(partition Partition, run *run, probes []probe, found func(int, []byte) error) ([]probe, error) {
+	type candidate struct{ probe, page int }
+	var candidates []candidate
+	var refs []ref
+	search := func() error {
+		pages, err := r.pages(partition, refs, true)
+		for i := 0; i < len(candidates) && err == nil; i++ {
+			p, page := &probes[candidates[i].probe], &pages[candidates[i].page]
+			if at := page.search(p.key); at < page.count {
+				if key, value := page.entry(at); key == p.key {
+					err, p.place = found(p.place, value), -1
+				}
+			}
+		}
+		candidates, refs = candidates[:0], refs[:0]
+		return err
+	}
+	var current *segment
+	var x index
+	var err error
+	for i := 0; i < len(probes) && err == nil; i++ {
+		p := &probes[i]
+		if current == nil || p.key > current.Last {
+			if current = run.segmentFor(p.key); current == nil {
+				continue
+			}
+			if x, err = r.index(partition, current); err != nil {
+				break
+			}
+		}
+		if !x.filter().mayHave(p.hash) {
+			continue
+		}
+		if ref := x.slot(min(x.slotFor(p.key), x.count-1)).ref; len(refs) == 0 || refs[len(refs)-1] != ref {
+			if len(refs) == lookupPages {
+				err = search()
+			}
+			refs = append(refs, ref)
+		}
+		candidates = append(candidates, candidate{i, len(refs) - 1})
+	}
+	if err == nil && len(refs) > 0 {
+		err = search()
+	}
+	return slices.DeleteFunc(probes, func(p probe) bool { return p.place < 0 }), err
+}
