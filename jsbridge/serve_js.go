@@ -1,0 +1,40 @@
+package jsbridge
+
+import (
+	"syscall/js"
+	"unsafe"
+
+	"github.com/ferrylog/ferrylog/idbstore"
+)
+
+// These are in wasm/src/worker.ts. They cost less than syscall/js, and leave no JavaScript value
+// for Go's collector to find.
+
+//go:wasmimport ferrylog send
+func sendFrame(start unsafe.Pointer, size uint32)
+
+//go:wasmimport ferrylog flush
+func flushFrames()
+
+//go:wasmimport ferrylog take
+func takeMessage(into unsafe.Pointer)
+
+// Serve answers the worker's messages, and does not return. JavaScript of another build is refused.
+func Serve(build string) {
+	s := newSession(host{
+		build:           build,
+		send:            func(frame []byte) { sendFrame(unsafe.Pointer(unsafe.SliceData(frame)), uint32(len(frame))) },
+		flush:           func() { flushFrames() },
+		openDatabase:    idbstore.Open,
+		destroyDatabase: idbstore.Destroy,
+	})
+	js.Global().Set("ferrylogReceive", js.FuncOf(func(_ js.Value, args []js.Value) any {
+		message := make([]byte, args[0].Int())
+		takeMessage(unsafe.Pointer(unsafe.SliceData(message)))
+		if err := s.receive(message); err != nil {
+			panic(err) // no reply could be matched to its call; the exit rejects them all
+		}
+		return nil
+	}))
+	select {}
+}

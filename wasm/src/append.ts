@@ -1,0 +1,75 @@
+// Converts an append's arguments and result. jsbridge/append.go is the other side.
+
+import * as is from './check.js'
+import { errorOf } from './errors.js'
+import { toJson } from './json.js'
+import type { AppendResult, Expected, Head, NewEvent, Run } from './types.js'
+
+export const expectation: is.Check = (value) => {
+  const isHead = is.isPlainObject(value) && !is.whole(value.version) && !is.text(value.hash)
+  const known = isHead || value === 'any' || value === 'exists' || !is.whole(value)
+  return known ? undefined : "a head, a version, 'exists' or 'any'"
+}
+
+/** Go takes an empty id for none, which would quietly make the append unsafe to repeat. */
+const appendId: is.Check = (value) => (value === '' ? 'a string that is not empty' : is.text(value))
+
+export const appendManyChecks = { id: appendId, note: is.anything, signal: is.signal }
+export const appendChecks = { expected: expectation, ...appendManyChecks }
+const runChecks = { stream: is.text, events: is.list, expected: expectation }
+const eventChecks = {
+  type: is.text,
+  data: is.anything,
+  payload: is.bytes,
+  metadata: is.anything,
+  rawMetadata: is.bytes,
+  schemaVersion: (value: unknown) => is.positive(value) ?? ((value as number) < 2 ** 32 ? undefined : 'below 2^32'),
+  time: is.positive,
+}
+
+export function encodeRuns(runs: readonly Run[]): unknown[] {
+  return Array.from(is.checked(runs, is.list, 'runs'), (run, i) => {
+    const { stream, events, expected } = is.fields(run, runChecks, `runs[${i}]`)
+    return encodeRun(stream, events, expected, `runs[${i}].`)
+  })
+}
+
+export function encodeRun(stream: string, events: readonly NewEvent[], expected: Expected = 'any', path = ''): unknown {
+  is.checked(stream, is.text, `${path}stream`)
+  is.checked(events, is.list, `${path}events`)
+  const encoded = []
+  for (let i = 0; i < events.length; i++) encoded.push(encodeEvent(events[i] as NewEvent, `${path}events[${i}]`))
+  return [stream, typeof expected === 'object' ? `${expected.version}:${expected.hash}` : String(expected), encoded]
+}
+
+function encodeEvent(event: NewEvent, path: string): unknown {
+  const {
+    type,
+    data,
+    payload,
+    metadata,
+    rawMetadata,
+    schemaVersion = 1,
+    time = 0,
+  } = is.fields(event, eventChecks, path)
+  if (type === undefined) throw is.refusal(`${path}.type`, 'a string', type)
+  return [
+    type,
+    schemaVersion,
+    jsonOrBytes(data, payload, `${path}.data`),
+    jsonOrBytes(metadata, rawMetadata, `${path}.metadata`),
+    time,
+  ]
+}
+
+export function jsonOrBytes(value: unknown, bytes: Uint8Array | undefined, path: string): unknown {
+  if (value === undefined) return bytes
+  if (bytes) throw errorOf('invalid', `${path} is given both as JSON and as raw bytes`)
+  return toJson(value, path)
+}
+
+export type EncodedAppendResult = [id: string, heads: Head[], position: number, pending: boolean, duplicate: boolean]
+
+export function decodeAppendResult([id, heads, position, pending, duplicate]: EncodedAppendResult): AppendResult {
+  return { id, head: heads.at(-1) as Head, heads, position, pending, duplicate }
+}

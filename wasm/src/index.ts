@@ -1,0 +1,6 @@
+export { type ErrorCode, type Failure, FerrylogError } from './errors.js'
+export { type OpenOptions, open } from './open.js'
+export type { Reading } from './reading.js'
+export { requestPersistence, type StorageStatus, storageStatus } from './storage.js'
+export type { Store } from './store.js'
+export type * from './types.js'

@@ -1,0 +1,82 @@
+// The worker: it runs the Go program, and carries bytes between that and the page.
+
+import 'go-wasm-exec'
+import { messageOf } from './errors.js'
+import { nodeModule } from './node.js'
+import type { WorkerMessage } from './thread.js'
+
+declare const Go: new () => { importObject: WebAssembly.Imports; run(instance: WebAssembly.Instance): Promise<void> }
+/** Set by jsbridge/serve_js.go, which then calls take. */
+declare function ferrylogReceive(size: number): void
+
+const port = (nodeModule('node:worker_threads')?.parentPort ?? globalThis) as unknown as MessagePort
+const post = (message: WorkerMessage, transfer: ArrayBuffer[] = []) => port.postMessage(message, transfer)
+
+let memory: WebAssembly.Memory
+let running = false
+const incoming: ArrayBuffer[] = []
+const outgoing = new Uint8Array(1 << 19)
+let outgoingBytes = 0
+
+// Addresses arrive as signed numbers.
+const imports = {
+  take(address: number): void {
+    new Uint8Array(memory.buffer).set(new Uint8Array(incoming.shift() as ArrayBuffer), address >>> 0)
+  },
+  send(address: number, size: number): void {
+    const frame = new Uint8Array(memory.buffer, address >>> 0, size)
+    if (outgoingBytes + size > outgoing.length) imports.flush()
+    if (size > outgoing.length) {
+      const { buffer } = frame.slice()
+      post(buffer, [buffer])
+      return
+    }
+    if (outgoingBytes === 0) queueMicrotask(imports.flush)
+    outgoing.set(frame, outgoingBytes)
+    outgoingBytes += size
+  },
+  flush(): void {
+    if (outgoingBytes === 0) return
+    const message = outgoing.buffer.slice(0, outgoingBytes)
+    outgoingBytes = 0
+    post(message, [message])
+  },
+}
+
+function deliver(): void {
+  while (running && incoming[0]) ferrylogReceive(incoming[0].byteLength)
+}
+
+async function run(module: WebAssembly.Module): Promise<void> {
+  const go = new Go()
+  const instance = await WebAssembly.instantiate(module, { ...go.importObject, ferrylog: imports })
+  memory = instance.exports.mem as WebAssembly.Memory
+  const exited = go.run(instance)
+  if (typeof ferrylogReceive !== 'function') {
+    exited.catch(() => {})
+    throw new Error('it is another program')
+  }
+  running = true
+  exited.finally(() => {
+    running = false
+    post({ stopped: 'the Go program exited, and the console says why' })
+  })
+}
+
+port.onmessage = ({ data }: MessageEvent<ArrayBuffer | WebAssembly.Module>) => {
+  if (data instanceof ArrayBuffer) {
+    incoming.push(data)
+    deliver()
+    return
+  }
+  run(data)
+    .then(deliver, (error) => post({ unusable: `the wasm does not match Ferrylog's JavaScript: ${messageOf(error)}` }))
+    .catch((error) => post({ stopped: messageOf(error) }))
+}
+port.onmessageerror = () => post({ stopped: 'a message to it was lost' })
+
+if (!nodeModule('node:worker_threads')) {
+  const lifeLock = `ferrylog worker ${crypto.getRandomValues(new Uint32Array(3)).join('-')}`
+  // Plain HTTP has no locks, and a page whose storage is blocked is refused them.
+  navigator.locks?.request(lifeLock, () => new Promise(() => post({ lifeLock }))).catch(() => {})
+}
