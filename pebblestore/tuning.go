@@ -1,0 +1,64 @@
+package pebblestore
+
+import (
+	"cmp"
+
+	"github.com/cockroachdb/pebble/v2"
+	"github.com/cockroachdb/pebble/v2/sstable"
+)
+
+// tuning is the sizes of an engine, in bytes. Tests shrink them.
+type tuning struct {
+	cache    int64
+	minFree  uint64
+	memTable uint64
+	// ingest is the size from which a change is written as tables, and table the size of those.
+	ingest, table int
+}
+
+func defaultTuning(options Options) tuning {
+	return tuning{
+		cache:    cmp.Or(options.CacheBytes, 32<<20),
+		minFree:  cmp.Or(options.MinFreeBytes, 128<<20),
+		memTable: 8 << 20,
+		ingest:   2 << 20,
+		table:    16 << 20,
+	}
+}
+
+var compression = sstable.NoCompression
+
+func (t tuning) pebbleOptions(disk *fuse, held *pebble.Lock) *pebble.Options {
+	never := func() bool { return false }
+	options := &pebble.Options{
+		FS: disk, Logger: disk, Lock: held,
+		// From this version on, Pebble can tell damage in a log from the log's end.
+		FormatMajorVersion: pebble.FormatTableFormatV6,
+		// Pebble takes its memtables out of the cache's budget.
+		CacheSize:    t.cache + 2*int64(t.memTable),
+		MemTableSize: t.memTable,
+		// An ingestion queues two memtables, and must not have to wait for their flush.
+		MemTableStopWritesThreshold: 4,
+		L0StopWritesThreshold:       1000,
+		// The default ends the process. The read that met the damage reports it instead.
+		EventListener: &pebble.EventListener{DataCorruption: func(pebble.DataCorruptionInfo) {}},
+	}
+	for level := range options.Levels {
+		options.TargetFileSizes[level] = int64(t.table)
+		options.Levels[level].Compression = func() *sstable.CompressionProfile { return compression }
+	}
+	// Both would hide deleted values in a table that lives on, out of a purge's reach.
+	options.Experimental.EnableDeleteOnlyCompactionExcises = never
+	options.Experimental.IngestSplit = never
+	options.Experimental.ReadSamplingMultiplier = -1
+	// Keys rise within each partition. A table that spanned two would overlap all older pages, and
+	// have them rewritten at each compaction.
+	options.Experimental.SpanPolicyFunc = func(start []byte) (pebble.SpanPolicy, []byte, error) {
+		if len(start) == 0 {
+			return pebble.SpanPolicy{}, []byte{1}, nil
+		}
+		return pebble.SpanPolicy{}, []byte{start[0] + 1}, nil
+	}
+	options.EnsureDefaults()
+	return options
+}
