@@ -147,6 +147,9 @@ type Commit struct {
 	Records []Record
 	// StoreID, if not empty, replaces the store's id.
 	StoreID string
+	// Clear removes every row, stream and record. Only StoreID comes with it, so the counters are
+	// zero again. A restore uses it to start over.
+	Clear bool
 
 	// Shadow sends Counters, Rows and Streams to the second log of a ShadowSnapshot.
 	Shadow ShadowStep
@@ -198,7 +201,7 @@ func (c *Commit) Check(before Log) (previous []StreamState, streamOfRow []int32,
 			return nil, nil, Errorf(ErrInvalid, "the head of stream %q does not match its rows", ids[i]).in(ids[i])
 		}
 	}
-	if last > c.Last {
+	if last > c.Last && !c.Clear {
 		return nil, nil, Errorf(ErrInvalid, "position %d is past the commit's last, %d", last, c.Last)
 	}
 	return previous, streamOfRow, nil

@@ -11,6 +11,7 @@ import (
 
 // An outcome is big-endian 64-bit numbers: the batch's digest and its last position, then for each
 // run a hash of the stream id and the head. It holds no content, so it can outlive an erasure.
+// A batch without events has the position that it was checked at, so that a backup can date it.
 const (
 	outcomeHeaderBytes = 16
 	outcomeRunBytes    = 24
@@ -41,7 +42,7 @@ func (tx *Tx) putOutcome(batch *Batch, result AppendResult) {
 	value := make([]byte, 0, outcomeHeaderBytes+len(result.Heads)*outcomeRunBytes)
 	add := func(n uint64) { value = binary.BigEndian.AppendUint64(value, n) }
 	add(batch.Digest())
-	add(result.Position)
+	add(tx.staged.Last)
 	for i, head := range result.Heads {
 		add(xxhash.Sum64String(batch.Runs[i].Stream))
 		add(head.Version)
@@ -76,7 +77,9 @@ func (v *View) outcomeOf(batch *Batch) (result AppendResult, found bool, err err
 		heads = append(heads, Head{first.number(at + 8), first.number(at + 16)})
 	}
 	result = newResult(batch.ID, heads, first.number(8))
-	result.Duplicate = true
+	if result.Duplicate = true; batch.eventCount() == 0 {
+		result.Position = 0
+	}
 	return result, true, nil
 }
 

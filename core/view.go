@@ -30,7 +30,12 @@ func (s *Store) View(ctx context.Context, read func(*View) error) error {
 		return err
 	}
 	defer s.busy.Done()
-	return s.backend.View(ctx, func(snapshot Snapshot) error { return read(&View{snapshot}) })
+	return s.backend.View(ctx, func(snapshot Snapshot) error {
+		if err := checkRestored(snapshot.State()); err != nil {
+			return err
+		}
+		return read(&View{snapshot})
+	})
 }
 
 func viewOf[T any](ctx context.Context, s *Store, read func(*View) (T, error)) (result T, err error) {

@@ -125,6 +125,9 @@ func (s *Store) commitGroup() (found bool) {
 	var tx *Tx
 	// The commit serves several callers, so no one caller's context may end it.
 	err = s.backend.Update(context.Background(), func(snapshot Snapshot) (*Commit, error) {
+		if err := checkRestored(snapshot.State()); err != nil {
+			return nil, err
+		}
 		tx = newTx(s, snapshot)
 		return tx.stageGroup(group)
 	})
