@@ -35,7 +35,6 @@ func Open(dir string, options *Options) (*core.Store, error) {
 	}
 	backend, err := packed.Open(context.Background(), engine, packed.NativeOptions())
 	if err != nil {
-		_ = engine.Close()
 		return nil, err
 	}
 	return core.New(backend, nil), nil
