@@ -40,7 +40,7 @@ func (s *snapshot) toTail(commit checkedCommit) *transition {
 	limit := min(options.TailBytes-before.tail.bytes, max(options.TailBytes/5, options.AllPageBytes))
 	size := tailSize(commit.Commit, limit)
 	if size > limit || before.tailNext-before.tailFirst >= uint64(options.TailCommits) ||
-		counters != commit.Counters || commit.Shadow != 0 || commit.StoreID != "" || len(commit.PurgedRecords) > 0 ||
+		counters != commit.Counters || commit.Shadow != 0 || commit.Clear || commit.StoreID != "" || len(commit.PurgedRecords) > 0 ||
 		slices.ContainsFunc(commit.Rows, func(row core.Row) bool { return row.Version == 0 }) {
 		return nil
 	}

@@ -17,6 +17,11 @@ func (e *edit) pack(commit checkedCommit) error {
 	if commit.StoreID != "" {
 		m.StoreID = commit.StoreID
 	}
+	if commit.Clear {
+		err := errors.Join(e.dropLog(&m.Main), e.dropLog(&m.Shadow), e.dropTable(Records, m.Records))
+		m.Records = nil
+		return err
+	}
 	target, own := &m.Main, logContent{commit.Streams, [][]core.Row{commit.Rows}, [][]int32{commit.streamOfRow}}
 	var err error
 	switch {

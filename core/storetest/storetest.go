@@ -41,6 +41,7 @@ func Run(t *testing.T, newFixture func(t *testing.T) Fixture) {
 		{"Export", exportTests},
 		{"Import", importTests},
 		{"Erase", eraseTests},
+		{"Backup", backupTests},
 		{"Decide", decideTests},
 		{"Records", recordTests},
 		{"Model", modelTests},
