@@ -6,7 +6,7 @@ LINT := $(GOLANGCI) run --config $(CURDIR)/.golangci.yml
 WASM_PACKAGES := $(patsubst %,./%/...,$(wildcard idbstore jsbridge wasm))
 NODE_MODULES := node_modules/.package-lock.json
 
-.PHONY: build dist-js demo bench test test-go test-js test-browser chromium lint lint-go lint-js format clean
+.PHONY: build dist-js demo bench test test-go test-js test-browser chromium postgresql lint lint-go lint-js format clean
 
 build: dist-js
 	go build -o bin/ferrylog ./cmd/ferrylog
@@ -17,13 +17,13 @@ dist-js: $(NODE_MODULES)
 demo: build
 	go run ./web-demo/serve
 
-bench: build chromium
+bench: build chromium postgresql
 	cd bench && npm ci --legacy-peer-deps && go run . $(ARGS)
 
 test: test-go test-js test-browser
 
 # The race detector needs a C compiler.
-test-go:
+test-go: postgresql
 	@scripts/need gcc gcc clang
 	go test -race $$(go list ./... | grep -v '/browsertests$$')
 
@@ -33,6 +33,10 @@ test-js: dist-js
 # These tests build and serve files that Go's test cache knows nothing about.
 test-browser: dist-js chromium
 	go test -count=1 -timeout 15m ./browsertests
+
+postgresql:
+	@scripts/need postgresql initdb '/usr/lib/postgresql/*/bin/initdb'
+	@scripts/need pgbouncer pgbouncer /usr/sbin/pgbouncer
 
 chromium:
 	@test -n "$$FERRYLOG_CHROMIUM" || scripts/need chromium chromium chromium-browser google-chrome
