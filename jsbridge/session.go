@@ -5,7 +5,6 @@ package jsbridge
 import (
 	"bytes"
 	"context"
-	"runtime"
 	"sync"
 
 	"github.com/ferrylog/ferrylog/core"
@@ -31,6 +30,7 @@ type session struct {
 	calls        map[uint32]*call
 	questions    map[uint32]*question
 	lastQuestion uint32
+	feeds        feeds
 	out          bytes.Buffer
 }
 
@@ -59,9 +59,13 @@ func handleAnyTime[Arguments any](name string, run func(*call, Arguments) (any, 
 		if err := decode(encoded, &arguments); err != nil {
 			return err
 		}
-		go func() { c.finish(run(c, arguments)) }()
-		// Let it run until it waits, so that calls begin in the order in which they were made.
-		runtime.Gosched()
+		// WebAssembly has one thread, so the call runs until it waits, and calls begin in order.
+		begun := make(chan struct{})
+		go func() {
+			close(begun)
+			c.finish(run(c, arguments))
+		}()
+		<-begun
 		return nil
 	}
 }

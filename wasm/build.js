@@ -7,6 +7,7 @@ import path from 'node:path'
 import { fileURLToPath } from 'node:url'
 import { brotliCompressSync, constants } from 'node:zlib'
 import * as esbuild from 'esbuild'
+import { compact } from './compact.js'
 
 const budgetKilobytes = 1150
 // Compressing takes most of the time, so the edit-and-test loop can leave it out.
@@ -42,7 +43,9 @@ async function build(outdir) {
   const wasmExec = path.join(run('go', ['env', 'GOROOT']), 'lib/wasm/wasm_exec.js')
   const id = buildId(wasmExec)
   const flags = ['-trimpath', '-buildvcs=false', `-ldflags=-s -w -X main.build=${id}`]
-  run('go', ['build', ...flags, '-o', path.join(outdir, 'ferrylog.wasm'), './wasm'], { GOOS: 'js', GOARCH: 'wasm' })
+  const wasm = path.join(outdir, 'ferrylog.wasm')
+  run('go', ['build', ...flags, '-o', wasm, './wasm'], { GOOS: 'js', GOARCH: 'wasm' })
+  fs.writeFileSync(wasm, compact(fs.readFileSync(wasm)))
 
   const shared = { outdir, bundle: true, format: 'esm', target: 'es2022', logLevel: 'warning' }
   const define = { FERRYLOG_BUILD: JSON.stringify(id) }

@@ -9,9 +9,13 @@ const maxDepth = 1000
  * because `===` cannot see them: a property that is undefined is left out, and -0 becomes 0.
  */
 export function toJson(value: unknown, path: string): Utf8 {
+  checkJson(value, path)
+  return new Utf8(JSON.stringify(value))
+}
+
+export function checkJson(value: unknown, path: string): void {
   const problem = findProblem(value, [])
   if (problem) throw errorOf('invalid', path + problem)
-  return new Utf8(JSON.stringify(value))
 }
 
 /** Returns the path to the first problem and what it is. The path is built only on the way out. */

@@ -50,6 +50,8 @@ export class Store {
   readonly #bridge: Bridge
   readonly #location: Location
   #closed: Promise<void> | undefined
+  /** @internal Projections save their last checkpoints here. */
+  readonly beforeClose = new Set<() => Promise<void>>()
 
   /** @internal */
   constructor(bridge: Bridge, location: Location) {
@@ -199,8 +201,9 @@ export class Store {
   /** Lets the appends that were called land, ends everything else, and ends the worker. */
   close(): Promise<void> {
     this.#bridge.closing = true
-    this.#closed ??= this.#bridge
-      .call<void>('close', {})
+    const close = () => this.#bridge.call<void>('close', {})
+    const ending = Array.from(this.beforeClose, (end) => end())
+    this.#closed ??= (ending.length > 0 ? Promise.all(ending).then(close) : close())
       .catch((error) => {
         if (error.code !== 'closed') throw error
       })
