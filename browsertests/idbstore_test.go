@@ -65,14 +65,14 @@ func (s *stage) offerSteps(count int) <-chan int {
 	return won
 }
 
-// storedStep returns the step that the database is at, which must have landed whole.
-func (s *stage) storedStep() int {
+// report plays a part that checks the database, and returns how many steps it found there.
+func (s *stage) report(part string) int {
 	var found atomic.Int64
 	s.offer("found", func(step int) (string, error) {
 		found.Store(int64(step))
 		return "", nil
 	})
-	must(s.t, play(s.tab(), "ReportStep"))
+	must(s.t, play(s.tab(), part))
 	return int(found.Load())
 }
 
@@ -87,24 +87,46 @@ func nextWin(t *testing.T, won <-chan int) int {
 	}
 }
 
+// playInTabs plays the same part in several tabs at once.
+func (s *stage) playInTabs(count int, part string) {
+	tabs := make([]*browser.Tab, count)
+	for i := range tabs {
+		tabs[i] = s.tab()
+	}
+	finished := make(chan error, count)
+	for _, tab := range tabs {
+		go func() { finished <- play(tab, part) }()
+	}
+	for range tabs {
+		must(s.t, <-finished)
+	}
+}
+
+func TestIDBStoreTabsAppendPackAndEraseAtOnce(t *testing.T) {
+	onEachEngine(t, func(t *testing.T, engine browser.Engine) {
+		const tabs, appends = 4, 40
+		s := newStage(t, engine)
+		s.offerSteps(appends)
+		s.playInTabs(tabs, "AppendAtTheHead")
+		must(t, s.Restart())
+		if stored := s.report("ReportAppends"); stored != tabs*appends {
+			t.Errorf("%d appends were acknowledged, and %d are stored", tabs*appends, stored)
+		}
+	})
+}
+
 func TestIDBStoreOneTabWinsEachStep(t *testing.T) {
 	onEachEngine(t, func(t *testing.T, engine browser.Engine) {
 		const tabs, steps = 4, 15
 		s := newStage(t, engine)
 		won := s.offerSteps(steps)
-		finished := make(chan error, tabs)
-		for _, tab := range [tabs]*browser.Tab{s.tab(), s.tab(), s.tab(), s.tab()} {
-			go func() { finished <- play(tab, "TakeSteps") }()
-		}
-		for range tabs {
-			must(t, <-finished)
-		}
+		s.playInTabs(tabs, "TakeSteps")
 		seen := map[int]bool{}
 		for range tabs * steps {
 			seen[nextWin(t, won)] = true
 		}
 		must(t, s.Restart())
-		if stored := s.storedStep(); len(seen) != tabs*steps || stored != tabs*steps {
+		if stored := s.report("ReportStep"); len(seen) != tabs*steps || stored != tabs*steps {
 			t.Errorf("%d commits won %d different steps, and step %d is stored", tabs*steps, len(seen), stored)
 		}
 	})
@@ -129,7 +151,7 @@ func TestIDBStoreKeepsWhatItAcknowledgedWhenTheBrowserIsKilled(t *testing.T) {
 			acknowledged = max(acknowledged, <-won)
 		}
 		must(t, s.Restart())
-		if stored := s.storedStep(); stored < acknowledged {
+		if stored := s.report("ReportStep"); stored < acknowledged {
 			t.Errorf("step %d was acknowledged, but step %d is stored", acknowledged, stored)
 		}
 	})
@@ -141,7 +163,7 @@ func TestIDBStoreProgramThatDiesCommitsNothing(t *testing.T) {
 	if exit, ok := errors.AsType[*exitError](err); !ok || exit.Code != 3 {
 		t.Fatalf("got %v, want exit code 3", err)
 	}
-	if stored := s.storedStep(); stored != 0 {
+	if stored := s.report("ReportStep"); stored != 0 {
 		t.Errorf("step %d landed", stored)
 	}
 }

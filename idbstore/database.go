@@ -7,6 +7,7 @@ import (
 	"errors"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"syscall/js"
 	"time"
 	"unicode/utf8"
@@ -33,11 +34,25 @@ type connection struct {
 	db        *idb.Database
 	handle    js.Value
 	listeners listeners
+	// lost is closed when the browser drops the connection. Chromium then gives no last event to
+	// a transaction that had not yet reached its storage process.
+	lost chan struct{}
+	// users counts the owner and the transactions under way, which need the listeners after close.
+	users atomic.Int32
 }
 
+func (c *connection) enter() { c.users.Add(1) }
+
+func (c *connection) leave() {
+	if c.users.Add(-1) == 0 {
+		c.listeners.release()
+	}
+}
+
+// close is the owner's leaving. Transactions under way still finish.
 func (c *connection) close() {
-	c.listeners.release()
 	_ = c.db.Close() // IDBDatabase.close does not throw
+	c.leave()
 }
 
 // connect opens the database and checks that it is a store.
@@ -118,7 +133,9 @@ func openDatabase(ctx context.Context, name string, version uint, mode openMode)
 			return nil, err
 		}
 		handle, err := request.Request.Result()
-		return &connection{db: db, handle: handle}, err
+		conn := &connection{db: db, handle: handle, lost: make(chan struct{})}
+		conn.enter()
+		return conn, err
 	})
 }
 

@@ -35,7 +35,9 @@ func newEngine(name string, conn *connection) *engine {
 
 func (e *engine) adopt(conn *connection) {
 	e.conn = conn
+	markLost := sync.OnceFunc(func() { close(conn.lost) })
 	conn.listeners.on(conn.handle, "onclose", func(js.Value) {
+		markLost()
 		e.drop(conn)
 		e.hints.fire()
 	})
@@ -116,10 +118,15 @@ func (e *engine) end(reason *core.Error) {
 func (e *engine) attempt(use func(*connection) error) error {
 	for attempt := 1; ; attempt++ {
 		conn, err := e.connection()
+		if errors.Is(err, core.ErrUnavailable) && attempt < maxAttempts {
+			continue // whatever dropped the connection can take the next open with it
+		}
 		if err != nil {
 			return err
 		}
+		conn.enter()
 		err = use(conn)
+		conn.leave()
 		failure, fromBrowser := err.(exception) //nolint:errorlint // one that is wrapped has been judged already
 		if !fromBrowser {
 			return err

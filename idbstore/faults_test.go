@@ -3,6 +3,7 @@
 package idbstore
 
 import (
+	"errors"
 	"math/rand/v2"
 	"testing"
 	"time"
@@ -35,6 +36,11 @@ func TestAnAbortWithoutAnErrorIsNotSuccess(t *testing.T) {
 	engine := open(t, freshName())
 	_, restore := patch(t, "IDBTransaction.commit", `this.abort()`)
 	wantError(t, engine.Commit(step(1)), core.ErrOutcomeUnknown)
+	restore()
+	_, restore = patch(t, "IDBObjectStore.get", `
+		const request = real()
+		if (this.name === 'records') this.transaction.abort()
+		return request`)
 	_, err := engine.Get(t.Context(), stepKeys)
 	wantError(t, err, core.ErrUnavailable)
 	restore()
@@ -113,4 +119,34 @@ func TestClearedSiteDataIsNoticed(t *testing.T) {
 	must(t, successor.Commit(step(1)))
 	wantError(t, engine.Commit(step(2)), core.ErrStoreReplaced)
 	wantStep(t, successor, 1)
+}
+
+func TestCallsUnderWayEndWhenSiteDataIsCleared(t *testing.T) {
+	for range 40 {
+		engine := open(t, freshName())
+		ended := make(chan error, 2)
+		repeat := func(call func(n int) error) {
+			var err error
+			for n := 1; err == nil; n++ {
+				err = call(n)
+			}
+			ended <- err
+		}
+		go repeat(func(n int) error { return engine.Commit(step(n)) })
+		go repeat(func(int) error {
+			_, err := engine.Get(t.Context(), stepKeys)
+			return err
+		})
+		host(t, "clear")
+		for range cap(ended) {
+			select {
+			case err := <-ended:
+				if !errors.Is(err, core.ErrOutcomeUnknown) {
+					wantError(t, err, core.ErrStoreReplaced)
+				}
+			case <-time.After(patience):
+				t.Fatal("a call is still waiting for a connection that has gone")
+			}
+		}
+	}
 }

@@ -24,7 +24,6 @@ func Open(ctx context.Context, name string) (*core.Store, error) {
 	}
 	backend, err := packed.Open(ctx, engine, packed.Options{})
 	if err != nil {
-		_ = engine.Close() // it cannot fail
 		return nil, err
 	}
 	return core.New(backend, nil), nil

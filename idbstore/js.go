@@ -73,7 +73,7 @@ func (l *listeners) on(target js.Value, property string, handle func(event js.Va
 	})
 	target.Set(property, handler)
 	*l = append(*l, func() {
-		target.Set(property, nil)
+		unset(target, property)
 		handler.Release()
 	})
 }
@@ -83,6 +83,13 @@ func (l *listeners) release() {
 		release()
 	}
 	*l = nil
+}
+
+// unset takes handlers off a target whose events may still come.
+func unset(target js.Value, properties ...string) {
+	for _, property := range properties {
+		target.Set(property, nil)
+	}
 }
 
 // callback wraps a function that needs no event and does not block. The caller releases it.

@@ -41,12 +41,16 @@ func TestStagedLostSideFileIsCorrupt(t *testing.T) {
 	wantStep(t, engine, 1)
 }
 
+func stepsToTake(t *testing.T) int {
+	steps, err := strconv.Atoi(host(t, "steps"))
+	must(t, err)
+	return steps
+}
+
 // TestStagedTakeSteps wins as many steps as it is told to against other tabs, and reports each.
 func TestStagedTakeSteps(t *testing.T) {
 	engine := open(t, stagedName)
-	steps, err := strconv.Atoi(host(t, "steps"))
-	must(t, err)
-	for steps > 0 {
+	for steps := stepsToTake(t); steps > 0; {
 		n := currentStep(t, engine) + 1
 		if err := engine.Commit(withPages(step(n), 4, 60_000)); !errors.Is(err, packed.ErrMoved) {
 			must(t, err)
@@ -66,4 +70,46 @@ func TestStagedDieWithUncheckedWrites(t *testing.T) {
 	engine := open(t, stagedName)
 	go os.Exit(3) // it runs once Commit waits for the browser
 	t.Errorf("Commit returned %v", engine.Commit(step(7)))
+}
+
+// TestStagedAppendAtTheHead wins versions of shared streams against other tabs. The pages are tiny,
+// so that packing, merging and erasing run all the while.
+func TestStagedAppendAtTheHead(t *testing.T) {
+	backend, err := packed.Open(t.Context(), open(t, stagedName), packed.TinyOptions())
+	must(t, err)
+	store := core.New(backend, nil)
+	defer store.Close()
+	for steps := stepsToTake(t); steps > 0; {
+		stream := "shared/" + strconv.Itoa(steps%3)
+		head, err := store.Head(t.Context(), stream)
+		must(t, err)
+		runs := []core.Run{{Stream: stream, Expected: core.AtHead(head), Events: oneEvent}, {Stream: "count", Events: oneEvent}}
+		if _, err := store.AppendMany(t.Context(), runs, nil); errors.Is(err, core.ErrConflict) {
+			continue
+		} else if err != nil {
+			t.Fatal(err)
+		}
+		if steps--; steps%10 == 0 {
+			must(t, store.TruncateStream(t.Context(), stream, head.Version+1))
+		}
+	}
+}
+
+func TestStagedReportAppends(t *testing.T) {
+	store := openStore(t, stagedName)
+	_, err := store.Verify(t.Context())
+	must(t, err)
+	var shared, counted uint64
+	for stream, err := range store.ListStreams(t.Context(), nil) {
+		must(t, err)
+		if stream.Stream == "count" {
+			counted = stream.Head.Version
+		} else {
+			shared += stream.Head.Version
+		}
+	}
+	if shared != counted {
+		t.Errorf("appends to two streams left %d events in one and %d in the other", shared, counted)
+	}
+	host(t, "found?step="+strconv.FormatUint(counted, 10))
 }

@@ -12,6 +12,7 @@ package idbstore
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"syscall/js"
 
@@ -20,6 +21,8 @@ import (
 )
 
 const partitionCount = len(packed.PartitionNames)
+
+var errLost error = exception{"AbortError", "the browser closed the connection"}
 
 // scope is a set of partitions, a bit for each.
 type scope uint8
@@ -114,6 +117,9 @@ func valueOf(request js.Value, key packed.Key) ([]byte, error) {
 }
 
 // read gets the keys, of which there is at least one, in one transaction.
+//
+// It does not call commit, though that is a little faster: when Chromium aborts a transaction that
+// is committing, its requests get no event.
 func (c *connection) read(ctx context.Context, keys []packed.Key) ([][]byte, error) {
 	var touched scope
 	for _, key := range keys {
@@ -126,24 +132,26 @@ func (c *connection) read(ctx context.Context, keys []packed.Key) ([][]byte, err
 		for i, key := range keys {
 			requests[i] = tx.get(key)
 		}
-		tx.handle.Call("commit")
 	})
 	if err != nil {
 		return nil, err
 	}
 	// Requests finish in order, and an abort fails all that are left, so the last speaks for all.
-	var finish js.Func
-	finish = callback(func() {
-		finish.Release()
-		close(finished)
-	})
+	finish := callback(func() { close(finished) })
+	defer finish.Release()
 	last := requests[len(requests)-1]
 	last.Set("onsuccess", finish)
 	last.Set("onerror", finish)
 	select {
 	case <-finished:
+	case <-c.lost:
+		err = errLost
 	case <-ctx.Done():
-		return nil, core.AsError(ctx.Err())
+		err = core.AsError(ctx.Err())
+	}
+	if err != nil {
+		unset(last, "onsuccess", "onerror")
+		return nil, err
 	}
 	values := make([][]byte, len(keys))
 	for i, request := range requests {
@@ -204,13 +212,15 @@ func (c *connection) write(change *packed.Change) (rootHeld bool, err error) {
 	if refusal != nil {
 		tx.abort()
 	}
-	switch {
-	case <-completed:
-		return true, nil
-	case refusal != nil:
-		return rootHeld, refusal
-	default:
-		return rootHeld, exceptionOf(tx.handle.Get("error"))
+	select {
+	case ok := <-completed:
+		if ok {
+			return true, nil
+		}
+		return rootHeld, cmp.Or(refusal, error(exceptionOf(tx.handle.Get("error"))))
+	case <-c.lost:
+		unset(tx.handle, "oncomplete", "onabort")
+		return rootHeld, cmp.Or(refusal, errLost)
 	}
 }
 
