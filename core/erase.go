@@ -79,7 +79,7 @@ func (tx *Tx) erase(stream *stagedStream, mark chunk.Mark) error {
 		stored, err := tx.streamState(stream.ID)
 		if err == nil && mark.Through <= stored.Head.Version {
 			var head Head
-			head, err = tx.headAt(stored, mark.Through)
+			head, err = tx.HeadAt(stored, mark.Through)
 			mark.Hash = head.Hash
 		}
 		if err != nil {
@@ -91,9 +91,6 @@ func (tx *Tx) erase(stream *stagedStream, mark chunk.Mark) error {
 	tx.staged.LastErasure, tx.erased = tx.staged.Last, true
 	for path := range coveringPaths(stream.ID) {
 		tx.purgeOnce(Prefixed(DerivedKey(path, "")))
-	}
-	if tx.staged.Replica {
-		return tx.purgeSettled(stream.ID)
 	}
 	return nil
 }

@@ -46,8 +46,8 @@ func hashPower(exponent uint64) uint64 {
 	return result
 }
 
-// headAt returns the head that a stream had at a version between its mark and its head.
-func (v *View) headAt(stream StreamState, version uint64) (Head, error) {
+// HeadAt returns the head that a stream had at a version between its mark and its head.
+func (v *View) HeadAt(stream StreamState, version uint64) (Head, error) {
 	head, step := Head{stream.Mark.Through, stream.Mark.Hash}, Head.next
 	versions := Window{Low: head.Version + 1, High: version}
 	if stream.Head.Version-version < version-head.Version {

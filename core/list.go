@@ -125,7 +125,7 @@ func (v *View) rewind(stream *StreamState, position uint64) (err error) {
 		}
 		version--
 	}
-	stream.Head, err = v.headAt(*stream, version)
+	stream.Head, err = v.HeadAt(*stream, version)
 	return err
 }
 

@@ -119,7 +119,7 @@ func (tx *Tx) queue(batch *Batch, attempt uint64, rebase bool) (AppendResult, er
 		return result, nil
 	}
 
-	receipt := Receipt{Attempt: attempt, Digest: batch.Digest(), Heads: make([][2]uint64, len(shape))}
+	receipt := Receipt{Attempt: attempt, Sequence: state.Next, Digest: batch.Digest(), Heads: make([][2]uint64, len(shape))}
 	events := plan.events
 	for i, run := range shape {
 		receipt.Heads[i] = [2]uint64{plan.heads[i].Version, plan.heads[i].Hash}

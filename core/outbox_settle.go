@@ -5,10 +5,13 @@ import (
 	"slices"
 )
 
-// Settlement is a server's word on the batch with a sequence number. Without a Rejection, it was accepted.
+// Settlement is a server's word on the batch with a sequence number: a Rejection, or else the
+// position and the author that it was accepted with.
 type Settlement struct {
 	Sequence  uint64
 	Rejection *Error
+	Position  uint64
+	Author    string
 }
 
 // Settle takes batches out of the outbox, and skips those that have left it already. It returns
@@ -39,7 +42,10 @@ func (tx *Tx) Settle(settlements []Settlement) (rejected []Queued, err error) {
 		}
 		if settlement.Rejection == nil {
 			state.Accepted++
-			err = tx.editReceipt(entry.ID, func(receipt *Receipt) { receipt.Verdict, receipt.Shape = VerdictAccepted, entry.Shape })
+			err = tx.editReceipt(entry.ID, func(receipt *Receipt) {
+				receipt.Verdict, receipt.Shape = VerdictAccepted, entry.Shape
+				receipt.Position, receipt.Author = settlement.Position, settlement.Author
+			})
 		} else {
 			state.Rejected++
 			var loaded []Queued
@@ -86,17 +92,23 @@ func (tx *Tx) putOutboxState(state OutboxState) error {
 	return nil
 }
 
-// purgeSettled clears what the store may still hold of a stream's batches that have left the outbox.
-func (tx *Tx) purgeSettled(stream string) error {
+// PurgeSettled clears the copies that the store may still hold of erased streams' batches which
+// have left the outbox.
+func (tx *Tx) PurgeSettled(erasures []Erasure) error {
 	state, err := tx.OutboxState()
 	if err != nil || state.Next == 0 {
 		return err
 	}
-	sum, err := tx.pendingSum(stream)
-	if sum.Head.Version == 0 {
-		sum.First = state.Next
+	tx.Purge(Range{outboxKeys, outboxKeys + KeyNumber(state.First)})
+	for _, erasure := range erasures {
+		sum, err := tx.pendingSum(erasure.Stream)
+		if err != nil {
+			return err
+		}
+		if sum.Head.Version == 0 {
+			sum.First = state.Next
+		}
+		tx.purgeOnce(Range{pendingRunKey(erasure.Stream, 0, 0), pendingRunKey(erasure.Stream, sum.First, 0)})
 	}
-	tx.purgeOnce(Range{outboxKeys, outboxKeys + KeyNumber(state.First)})
-	tx.purgeOnce(Range{pendingRunKey(stream, 0, 0), pendingRunKey(stream, sum.First, 0)})
-	return err
+	return nil
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"slices"
 
 	"github.com/ferrylog/ferrylog/chunk"
 )
@@ -107,16 +108,21 @@ func ReadPage(ctx context.Context, encoded []byte) (*Page, error) {
 // Events counts the page's events.
 func (p *Page) Events() uint64 { return p.importer.progress.Events }
 
-// HasAppend says whether the page has an event of this author with one of these append ids.
-func (p *Page) HasAppend(author string, ids map[string]bool) bool {
+// Erases says whether the page has an erasure mark.
+func (p *Page) Erases() bool {
+	return slices.ContainsFunc(p.importer.items, func(item importItem) bool { return item.version == 0 })
+}
+
+// AppendIDs returns the ids of the page's appends by one author.
+func (p *Page) AppendIDs(author string) (ids []string) {
 	var body chunk.Body
-	for i := 0; i < len(p.importer.items) && len(ids) > 0; i++ {
-		item := &p.importer.items[i]
-		if item.version > 0 && body.Parse(item.body) == nil && ids[string(body.AppendID)] && string(body.Author) == author {
-			return true
+	for _, item := range p.importer.items {
+		if item.version > 0 && body.Parse(item.body) == nil && string(body.Author) == author && len(body.AppendID) > 0 &&
+			(len(ids) == 0 || ids[len(ids)-1] != string(body.AppendID)) {
+			ids = append(ids, string(body.AppendID))
 		}
 	}
-	return false
+	return ids
 }
 
 // ApplyPage adds a page to a replica's log, and returns the erasures that it brought.

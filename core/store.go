@@ -10,6 +10,7 @@ import (
 	"context"
 	"encoding/base64"
 	"encoding/binary"
+	"errors"
 	"math/rand/v2"
 	"sync"
 	"time"
@@ -29,6 +30,7 @@ type Store struct {
 	random   func() uint64
 	writes   writeQueue
 	watchers watchers
+	damaged  chan struct{}
 
 	life   sync.Mutex
 	closed bool
@@ -45,7 +47,7 @@ func New(backend Backend, options *Options) *Store {
 	if options != nil && options.Random != nil {
 		s.random = options.Random
 	}
-	s.writes.turn = make(chan struct{}, 1)
+	s.writes.turn, s.damaged = make(chan struct{}, 1), make(chan struct{}, 1)
 	backend.Watch(s.hintOfOtherWriter)
 	return s
 }
@@ -97,6 +99,20 @@ func (s *Store) Purge(ctx context.Context) error {
 	}
 	defer s.busy.Done()
 	return s.backend.Purge(ctx)
+}
+
+// Damaged gets a value, unless it holds one already, whenever a call meets ErrCorrupt.
+// A replica listens to it, and repairs itself from its server.
+func (s *Store) Damaged() <-chan struct{} { return s.damaged }
+
+func (s *Store) noteDamage(err error) error {
+	if err != nil && errors.Is(err, ErrCorrupt) {
+		select {
+		case s.damaged <- struct{}{}:
+		default:
+		}
+	}
+	return err
 }
 
 // orZero lets every method take nil for its options.

@@ -21,7 +21,7 @@ type View struct {
 }
 
 // View calls read with one moment of the store. It may call read more than once, and then only the
-// last call counts. Read should be quick, and must not write to the store.
+// last call counts. Read should be quick, must not call the store, and must return the View's errors.
 func (s *Store) View(ctx context.Context, read func(*View) error) error {
 	if err := ctx.Err(); err != nil {
 		return AsError(err)
@@ -30,12 +30,12 @@ func (s *Store) View(ctx context.Context, read func(*View) error) error {
 		return err
 	}
 	defer s.busy.Done()
-	return s.backend.View(ctx, func(snapshot Snapshot) error {
+	return s.noteDamage(s.backend.View(ctx, func(snapshot Snapshot) error {
 		if err := checkRestored(snapshot.State()); err != nil {
 			return err
 		}
 		return read(&View{snapshot})
-	})
+	}))
 }
 
 func viewOf[T any](ctx context.Context, s *Store, read func(*View) (T, error)) (result T, err error) {

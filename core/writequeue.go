@@ -55,7 +55,7 @@ func (s *Store) await(ctx context.Context, w *write) error {
 		}
 		select {
 		case <-w.done:
-			return w.err
+			return s.noteDamage(w.err)
 		default:
 		}
 		select {

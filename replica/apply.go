@@ -1,0 +1,147 @@
+package replica
+
+import (
+	"context"
+	"slices"
+
+	"github.com/ferrylog/ferrylog/core"
+	"github.com/ferrylog/ferrylog/internal/wire"
+)
+
+// reply is a response that has passed its checks.
+type reply struct {
+	*wire.Response
+	cursor core.Cursor
+	page   *core.Page
+	// settlements are the batches that may leave the outbox with this page, and behind says that
+	// the server has accepted others too.
+	settlements []core.Settlement
+	behind      bool
+}
+
+func (r *round) read(ctx context.Context, response *wire.Response) (*reply, error) {
+	reply := &reply{Response: response}
+	var err error
+	if reply.cursor, err = core.ParseCursor(response.Cursor); err != nil || response.Cursor == "" || len(response.Answers) != len(r.request.Ask) {
+		return nil, core.Errorf(core.ErrMalformed, "the server's response does not fit the request")
+	}
+	rejections := map[int]*core.Error{}
+	for _, rejection := range response.Rejections {
+		rejections[rejection.Batch] = rejection.Reason
+	}
+	for i, batch := range r.own {
+		// An acceptance with another digest is of other events that were given the same id.
+		switch answer := response.Answers[i]; {
+		case answer.State != wire.Accepted || answer.Digest != batch.digest:
+			if i < len(r.request.Batches) && rejections[i] != nil {
+				reply.settlements = append(reply.settlements, core.Settlement{Sequence: batch.sequence, Rejection: rejections[i]})
+			}
+		case answer.Position <= reply.cursor.Position:
+			reply.settlements = append(reply.settlements, core.Settlement{Sequence: batch.sequence, Position: answer.Position, Author: response.Subject})
+		default:
+			reply.behind = true
+		}
+	}
+	reply.page, err = core.ReadPage(ctx, response.Page)
+	return reply, err
+}
+
+func (r *reply) caughtUp() bool { return r.cursor.Position == r.cursor.Newest }
+
+// apply stores a response in one transaction: its page, its cursor and its verdicts.
+func (s *session) apply(ctx context.Context, r *round, response *wire.Response) (result progress, err error) {
+	reply, err := r.read(ctx, response)
+	if err != nil {
+		return result, err
+	}
+	if reply.Restart {
+		s.search = nil
+	}
+	s.search.record(r.request.Ask[len(r.own):], response.Answers[len(r.own):])
+	var state syncState
+	err = s.replica.Update(ctx, func(tx *core.Tx) (err error) {
+		result = progress{cursor: reply.cursor}
+		if state, err = readState(&tx.View); err != nil || state.Step != r.state.Step {
+			return err
+		}
+		if early, err := r.shownEarly(tx, reply); err != nil || len(early) > 0 {
+			state.StoreID, state.Subject, state.Seen = reply.StoreID, reply.Subject, append(state.Seen, early...)
+			state.save(tx)
+			return err
+		}
+		if err := s.take(tx, &state, reply); err != nil {
+			return err
+		}
+		result.applied, result.caughtUp, result.events = true, reply.caughtUp() && state.Rebuild == nil, reply.page.Events()
+		return nil
+	})
+	if err != nil || !result.applied {
+		return progress{}, err
+	}
+	s.behind = reply.behind || state.Rebuild != nil && slices.ContainsFunc(reply.settlements, func(s core.Settlement) bool { return s.Rejection == nil })
+	if state.Rebuild != nil && reply.caughtUp() && reply.ShownLost && s.search == nil {
+		s.search, err = startLossSearch(ctx, s.replica.Store)
+	}
+	return result, err
+}
+
+// shownEarly returns the queued batches that the page has and the response says nothing about.
+// With those, the page would show events twice, so it must wait for a request that asks.
+func (r *round) shownEarly(tx *core.Tx, reply *reply) (ids []string, err error) {
+	outbox, err := tx.OutboxState()
+	allAsked := outbox.Next == r.outbox.Next && uint64(len(r.own)) == r.outbox.Batches
+	if err != nil || outbox.Batches == 0 || allAsked {
+		return nil, err
+	}
+	batches, err := r.unasked(&tx.View, reply.page.AppendIDs(reply.Subject))
+	for _, batch := range batches {
+		ids = append(ids, batch.id)
+	}
+	return ids, err
+}
+
+// take applies the reply. In a rebuild, batches leave the outbox only with the swap, since their
+// events would otherwise vanish from reads until then.
+func (s *session) take(tx *core.Tx, state *syncState, reply *reply) error {
+	pulled := logState{reply.cursor, reply.Scope}
+	if old := state.pulling(); state.StoreID != "" && !reply.Restart && state.Rebuild == nil &&
+		len(reply.settlements) == 0 && old.Cursor == pulled.Cursor && slices.Equal(old.Scope, pulled.Scope) {
+		return nil
+	}
+	state.StoreID, state.Subject = reply.StoreID, reply.Subject
+	if reply.Restart {
+		state.startRebuild()
+	}
+	shown := tx.View
+	if state.Rebuild != nil {
+		if err := tx.UseShadow(state.Rebuild.Cursor == core.Cursor{}); err != nil {
+			return err
+		}
+	}
+	*state.pulling() = pulled
+	// Lost events are picked from what is stored, so a page with erasures must go in before that.
+	searched := s.search.finished() && !reply.page.Erases()
+	swap := state.Rebuild != nil && reply.caughtUp() && (!reply.ShownLost || searched)
+	erasures, err := tx.ApplyPage(reply.page)
+	if err == nil {
+		err = eraseParked(tx, erasures)
+	}
+	if err == nil && swap && reply.ShownLost {
+		err = s.search.park(tx, &shown, pulled.Scope)
+	}
+	if err != nil {
+		return err
+	}
+	if swap {
+		tx.SwapLog()
+		state.Shown, state.Rebuild = pulled, nil
+	}
+	if state.Rebuild == nil {
+		state.Seen, err = nil, settle(tx, reply.settlements)
+	}
+	if err == nil && len(erasures) > 0 {
+		err = tx.PurgeSettled(erasures)
+	}
+	state.save(tx)
+	return err
+}

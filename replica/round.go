@@ -1,0 +1,113 @@
+package replica
+
+import (
+	"context"
+
+	"github.com/ferrylog/ferrylog/core"
+	"github.com/ferrylog/ferrylog/internal/wire"
+)
+
+// pushBytes keeps an ordinary request below the 1 MB that many proxies allow.
+const pushBytes = 512 << 10
+
+// session makes the protocol's decisions, and does no I/O but the store's. A round is prepare, an
+// exchange with the server, and apply. What it remembers only saves work: a crash may lose it.
+type session struct {
+	replica *Replica
+	// behind says that the server has accepted batches which the pages have not reached yet.
+	// Until they do, requests only ask about the outbox rather than push it again.
+	behind bool
+	search *lossSearch
+}
+
+// round is a request, and what it was made from.
+type round struct {
+	state   syncState
+	outbox  core.OutboxState
+	request *wire.Request
+	// own are the batches that the request asks about first. It pushes those at their front.
+	own []ownBatch
+}
+
+type ownBatch struct {
+	id               string
+	sequence, digest uint64
+}
+
+// progress is what a round came to.
+type progress struct {
+	// applied is false if the response was of no use, and the round is to be done again.
+	applied  bool
+	caughtUp bool
+	cursor   core.Cursor
+	events   uint64
+}
+
+func (s *session) prepare(ctx context.Context) (r *round, err error) {
+	var window []core.Queued
+	err = s.replica.View(ctx, func(v *core.View) (err error) {
+		r, window = &round{}, nil
+		if r.state, err = readState(v); err != nil {
+			return err
+		}
+		if r.outbox, err = v.OutboxState(); err != nil || r.state.StoreID == "" {
+			return err
+		}
+		if window, err = v.Outbox(wire.MaxBatches, pushBytes); err != nil {
+			return err
+		}
+		for _, queued := range window {
+			r.own = append(r.own, ownBatch{queued.ID, queued.Sequence, queued.Digest()})
+		}
+		seen, err := r.unasked(v, r.state.Seen)
+		r.own = append(r.own, seen...)
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	pulling := r.state.pulling()
+	r.request = &wire.Request{
+		Version: wire.Version, StoreID: r.state.StoreID, Subject: r.state.Subject, Scope: r.state.Wanted,
+		Held: pulling.Scope, Cursor: pulling.Cursor.String(), Shown: r.state.Shown.Cursor.String(),
+	}
+	if !s.behind {
+		batches := make([]core.Batch, len(window))
+		for i := range window {
+			batches[i] = window[i].Batch
+		}
+		r.request.Batches, r.request.Events = wire.Pack(batches)
+	}
+	for _, batch := range r.own {
+		r.request.Ask = append(r.request.Ask, wire.Question{ID: batch.id})
+	}
+	if s.search != nil && (r.state.Rebuild == nil || s.search.rebuild != r.state.Rebuilds) {
+		s.search = nil
+	}
+	r.request.Ask = append(r.request.Ask, s.search.nextQuestions()...)
+	return r, nil
+}
+
+// idle says whether the round has nothing to do but wait for the server's news.
+func (r *round) idle() bool {
+	return len(r.request.Ask) == 0 && r.state.Rebuild == nil && r.state.StoreID != ""
+}
+
+// unasked returns those of the ids that are in the outbox, and that the round does not ask about.
+func (r *round) unasked(v *core.View, ids []string) (batches []ownBatch, err error) {
+	if len(ids) == 0 {
+		return nil, nil
+	}
+	asked := make(map[uint64]bool, len(r.own))
+	for _, batch := range r.own {
+		asked[batch.sequence] = true
+	}
+	receipts, err := v.Receipts(ids)
+	for i := 0; i < len(receipts) && err == nil; i++ {
+		if receipt := receipts[i]; receipt != nil && receipt.Verdict == core.VerdictPending && !asked[receipt.Sequence] {
+			asked[receipt.Sequence] = true
+			batches = append(batches, ownBatch{ids[i], receipt.Sequence, receipt.Digest})
+		}
+	}
+	return batches, err
+}

@@ -1,0 +1,51 @@
+package replica
+
+import "github.com/ferrylog/ferrylog/core"
+
+const stateKey = "sync/state"
+
+// syncState is where a replica stands with its server. It is stored, and all tabs share it.
+type syncState struct {
+	// Step counts the changes of this record. A response applies only at the step of its request.
+	Step uint64
+	// StoreID and Subject are bound at first contact, before anything is sent.
+	StoreID, Subject string
+	Wanted           core.Scope
+	// Shown is the log that reads see. Rebuild, if set, is the one being built in the shadow.
+	Shown   logState
+	Rebuild *logState
+	// Rebuilds counts the times that a shadow log was started.
+	Rebuilds uint64
+	// Seen has the ids of queued batches that pages have shown before their turn to be pushed,
+	// which happens when another tab or a copy of this replica sent them. Requests ask about them.
+	Seen []string
+}
+
+// logState is how far a log has been pulled, and with which scope.
+type logState struct {
+	Cursor core.Cursor
+	Scope  core.Scope
+}
+
+func readState(v *core.View) (state syncState, err error) {
+	_, err = v.Decode(stateKey, &state)
+	return state, err
+}
+
+func (s *syncState) save(tx *core.Tx) {
+	s.Step++
+	tx.Encode(stateKey, s)
+}
+
+// pulling is the log that pages go to.
+func (s *syncState) pulling() *logState {
+	if s.Rebuild != nil {
+		return s.Rebuild
+	}
+	return &s.Shown
+}
+
+func (s *syncState) startRebuild() {
+	s.Rebuild = &logState{}
+	s.Rebuilds++
+}
