@@ -1,0 +1,69 @@
+package app_test
+
+import (
+	"testing"
+	"time"
+
+	"github.com/ferrylog/ferrylog/app"
+	"github.com/ferrylog/ferrylog/core"
+)
+
+var oldAdded = core.NewEvent{Type: "Added", Payload: []byte(`"old"`)}
+
+func TestUpcastersApplyToReadsProjectionsAndBatches(t *testing.T) {
+	store := open(t)
+	must(store.Append(ctx, "a", []core.NewEvent{oldAdded}, nil))
+	add(store, "a", "new")
+	var read []listEvent
+	for event, err := range listEvents.Read(store.ReadStream(ctx, "a", nil)) {
+		equal(t, must(event, err).SchemaVersion, 2)
+		read = append(read, event.Data)
+	}
+	equal(t, read, []listEvent{added{"old"}, added{"new"}})
+	equal(t, must(must(app.Project(store, listFold(nil), app.Source{})).Get(ctx)), list{"old": 1, "new": 1})
+	parked := must(listEvents.DecodeRuns([]core.Run{{Stream: "a", Events: []core.NewEvent{oldAdded}}}))
+	equal[listEvent](t, parked[0].Data, added{"old"})
+}
+
+func TestBadEventsAreRefused(t *testing.T) {
+	failsWith(t, errorOf(listEvents.Encode(&added{})), core.ErrInvalid)
+	failsWith(t, errorOf(listEvents.Encode(added{"\xff"})), core.ErrInvalid)
+	must(listEvents.Encode(added{`\ufffd` + "\ufffd"}))
+	failsWith(t, errorOf(listEvents.Decode(core.Event{Type: "Added", SchemaVersion: 2, Payload: []byte("[")})), core.ErrMalformed)
+}
+
+func TestFoldNeedsOneCaseForEachType(t *testing.T) {
+	whole := listFold(nil).Cases
+	for name, cases := range map[string][]app.Case[list]{
+		"missing":    whole[:1],
+		"twice":      {whole[0], whole[1], app.Ignore[list, added]()},
+		"undeclared": {whole[0], whole[1], app.Ignore[list, int]()},
+	} {
+		t.Run(name, func(t *testing.T) {
+			fold := listFold(nil)
+			fold.Cases = cases
+			failsWith(t, errorOf(app.Project(open(t), fold, app.Source{})), core.ErrInvalid)
+		})
+	}
+}
+
+func projectInto[S any](store *core.Store) error {
+	return errorOf(app.Project(store, app.Fold[any, S]{Name: "state", Events: app.Declare[any]()}, app.Source{}))
+}
+
+func TestStateThatJSONWouldChangeIsRefused(t *testing.T) {
+	type tree struct {
+		At       time.Time
+		Children []*tree
+	}
+	store := open(t)
+	check(projectInto[tree](store))
+	failsWith(t, projectInto[[]struct{ hidden int }](store), core.ErrInvalid) //nolint:unused // that is the point
+	failsWith(t, projectInto[map[string]any](store), core.ErrInvalid)
+	failsWith(t, projectInto[struct {
+		Skipped int `json:"-"`
+	}](store), core.ErrInvalid)
+	failsWith(t, projectInto[struct {
+		Items list `json:",omitempty"`
+	}](store), core.ErrInvalid)
+}
