@@ -35,6 +35,9 @@ type ImportOptions struct {
 	SkipPresent bool
 	// ApplyErasures lets the chunk's erasure marks erase events that the store holds.
 	ApplyErasures bool
+	// RefuseErasures fails with ErrForbidden at a mark that would take effect, as one does that sets
+	// where a new stream starts or that deletes it. It is for grants.
+	RefuseErasures bool
 	// Author, if set, replaces each event's author, and its time received with now.
 	Author string
 	// OnProgress, if set, is called now and then, outside any transaction.

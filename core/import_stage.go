@@ -119,6 +119,9 @@ func (s *importStep) takeMark(item *importItem) error {
 	if s.toOutbox || o.stream.Head.Version > 0 && !s.options.ApplyErasures {
 		return nil
 	}
+	if s.options.RefuseErasures {
+		return Errorf(ErrForbidden, "the chunk has an erasure in stream %q, which only an admin may import", o.stream.ID).in(o.stream.ID)
+	}
 	mark, err := (&Row{Body: item.body}).mark()
 	if err == nil {
 		err = s.tx.erase(o.stream, mark)

@@ -25,7 +25,7 @@ type call struct {
 	started bool
 	served  Served
 	// report goes out with an error.
-	report *core.ImportReport
+	report any
 }
 
 var (
@@ -134,7 +134,7 @@ func (c *call) fail(err error) {
 	header := c.out.Header()
 	if c.started {
 		if header.Get("Content-Type") == httpapi.TypeLines {
-			_ = json.NewEncoder(c.out).Encode(map[string]any{"error": failure})
+			_ = json.NewEncoder(c.out).Encode(httpapi.Control{Error: failure})
 		}
 		return
 	}

@@ -24,10 +24,22 @@ const (
 // Heartbeat is the longest that a subscription stays silent.
 const Heartbeat = 15 * time.Second
 
-// Failure is the body of an error. Only an import's has a report.
+// Failure is the body of an error. That of an import or a verify also has its report.
 type Failure struct {
 	*core.Error
-	Report *core.ImportReport `json:"report,omitempty"`
+	Report any `json:"report,omitempty"`
+}
+
+// Control is a line of a response that is no item of it. It has one of Error, End and Notice,
+// which comes first in the line.
+type Control struct {
+	Error *core.Error `json:"error,omitempty"`
+	// End is sent last where the client asks for it, since some proxies hide a broken connection.
+	End bool `json:"end,omitempty"`
+	// Notice follows the events that it is about.
+	Notice  core.NoticeKind `json:"notice,omitempty"`
+	Erasure *core.Erasure   `json:"erasure,omitempty"`
+	Cursor  *core.Cursor    `json:"cursor,omitempty"`
 }
 
 // Info describes a server's store, and what the caller may do with it.

@@ -1,0 +1,78 @@
+package server
+
+import (
+	"context"
+	"io"
+
+	"github.com/ferrylog/ferrylog/core"
+	"github.com/ferrylog/ferrylog/internal/httpapi"
+	"github.com/ferrylog/ferrylog/internal/jsonl"
+)
+
+// maxAppendBody leaves the largest append room for base64 and for the names of fields.
+const maxAppendBody = 3 * core.MaxAppend
+
+func serveAppend(c *call) error {
+	id := c.query.text("id")
+	if c.query.err != nil {
+		return c.query.err
+	}
+	if len(c.grant.Write)+len(c.grant.Read) == 0 {
+		return core.Errorf(core.ErrForbidden, "the credentials do not allow you to write anything")
+	}
+	runs, err := readRuns(c.body)
+	if err == nil {
+		err = c.admitAppend(id, runs)
+	}
+	if err != nil {
+		return err
+	}
+	// Once it is queued, an append is seen through, so that its client learns its fate.
+	result, err := c.store.AppendMany(context.WithoutCancel(c.ctx), runs, &core.AppendOptions{ID: id, Author: c.grant.Subject})
+	if err != nil {
+		return err
+	}
+	heads := make([]core.Head, len(runs))
+	for i, run := range runs {
+		if c.grant.Read.Covers(run.Stream) {
+			heads[i] = result.Heads[i]
+		}
+	}
+	result.Heads, result.Head = heads, heads[len(heads)-1]
+	return c.sendJSON(httpapi.Appended(result))
+}
+
+func readRuns(body io.Reader) (runs []core.Run, err error) {
+	lines := jsonl.NewReaderSize(body, 4<<10)
+	var line jsonl.Line
+	for {
+		if err := lines.Read(&line); err == io.EOF { //nolint:errorlint // a reader's end is never wrapped
+			return runs, nil
+		} else if err != nil {
+			return nil, err
+		}
+		runs = line.AddTo(runs)
+	}
+}
+
+// admitAppend puts the runs to core's rules first, so that a validator sees sound ones only.
+func (c *call) admitAppend(id string, runs []core.Run) error {
+	if err := (&core.Batch{ID: "-", Runs: runs}).Check(); err != nil {
+		return err
+	}
+	rejection, err := c.checkRuns(runs)
+	if rejection == nil {
+		return err
+	}
+	if id == "" {
+		return rejection
+	}
+	// A repeat of an accepted append writes nothing, and gets its first result whatever has changed.
+	return c.store.View(c.ctx, func(v *core.View) error {
+		known, err := v.Acceptances([]core.AppendRef{{Author: c.grant.Subject, ID: id}})
+		if err == nil && !known[0].Accepted {
+			return rejection
+		}
+		return err
+	})
+}
