@@ -17,7 +17,9 @@ export interface EventType<Data = unknown> {
  * Declares what an event's `data` is. The first upcaster leads from schema version 1 to 2, the
  * second from 2 to 3, and `Data` is the version after the last.
  */
-export function eventType<Data = undefined>(...upcasters: [] | [...Upcaster[], Upcaster<Data>]): EventType<Data> {
+export function eventType<Data = undefined>(
+  ...upcasters: [] | [...Upcaster[], Upcaster<Data>]
+): EventType<NoInfer<Data>> {
   for (const upcaster of upcasters) is.checked(upcaster, is.func, 'an upcaster')
   return { upcasters }
 }
