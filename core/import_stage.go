@@ -2,9 +2,8 @@ package core
 
 import (
 	"bytes"
-	"maps"
 	"slices"
-	"strings"
+	"sort"
 
 	"github.com/ferrylog/ferrylog/chunk"
 )
@@ -158,8 +157,9 @@ func (s *importStep) compareOverlaps() error {
 			overlaps[o] = append(overlaps[o], item)
 		}
 	}
-	byID := func(a, b *origin) int { return strings.Compare(a.stream.ID, b.stream.ID) }
-	for _, o := range slices.SortedFunc(maps.Keys(overlaps), byID) {
+	origins := slices.Clone(s.touched)
+	sort.Slice(origins, func(a, b int) bool { return origins[a].stream.ID < origins[b].stream.ID })
+	for _, o := range origins {
 		var rows []Row
 		for _, item := range overlaps[o] {
 			if len(rows) == 0 || item.version < rows[0].Version || item.version > rows[len(rows)-1].Version {

@@ -42,10 +42,7 @@ func (tx *Tx) Settle(settlements []Settlement) (rejected []Queued, err error) {
 		}
 		if settlement.Rejection == nil {
 			state.Accepted++
-			err = tx.editReceipt(entry.ID, func(receipt *Receipt) {
-				receipt.Verdict, receipt.Shape = VerdictAccepted, entry.Shape
-				receipt.Position, receipt.Author = settlement.Position, settlement.Author
-			})
+			err = tx.SetAccepted(entry.ID, entry.Shape, settlement)
 		} else {
 			state.Rejected++
 			var loaded []Queued

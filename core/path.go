@@ -3,6 +3,7 @@ package core
 import (
 	"iter"
 	"slices"
+	"sort"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -119,7 +120,7 @@ func (s Scope) ranges() []Range {
 		}
 		ranges = append(ranges, onlyStream(path), Prefixed(path+"/"))
 	}
-	slices.SortFunc(ranges, func(a, b Range) int { return strings.Compare(a.From, b.From) })
+	sort.Slice(ranges, func(a, b int) bool { return ranges[a].From < ranges[b].From })
 	return ranges
 }
 

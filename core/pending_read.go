@@ -2,7 +2,7 @@ package core
 
 import (
 	"slices"
-	"strings"
+	"sort"
 )
 
 // pendingStream is a stream that has pending events.
@@ -150,7 +150,7 @@ func (v *View) pendingRowsInRanges(query pendingQuery) (rows []Row, err error) {
 			}
 		}
 	}
-	slices.SortFunc(runs, func(a, b numberedRun) int { return strings.Compare(a.order(), b.order()) })
+	sort.Slice(runs, func(a, b int) bool { return runs[a].order() < runs[b].order() })
 	if query.backward {
 		slices.Reverse(runs)
 	}

@@ -72,6 +72,16 @@ func (tx *Tx) SetVerdict(id string, verdict Verdict, code Code) error {
 	return tx.editReceipt(id, func(receipt *Receipt) { receipt.Verdict, receipt.Code = verdict, code })
 }
 
+// SetAccepted records the acceptance of a batch that is not in the outbox. A shape that the receipt
+// has from an earlier acceptance stays.
+func (tx *Tx) SetAccepted(id string, shape []RunShape, acceptance Settlement) error {
+	return tx.editReceipt(id, func(receipt *Receipt) {
+		if receipt.Verdict, receipt.Position, receipt.Author = VerdictAccepted, acceptance.Position, acceptance.Author; receipt.Shape == nil {
+			receipt.Shape = shape
+		}
+	})
+}
+
 func (tx *Tx) editReceipt(id string, edit func(*Receipt)) error {
 	receipt, err := tx.Receipt(id)
 	if err == nil && receipt == nil {

@@ -1,6 +1,7 @@
 package replica
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -17,10 +18,12 @@ type reply struct {
 	// the server has accepted others too.
 	settlements []core.Settlement
 	behind      bool
+	// landed has the parked batches that the server has accepted after all, by id.
+	landed map[string]core.Settlement
 }
 
 func (r *round) read(ctx context.Context, response *wire.Response) (*reply, error) {
-	reply := &reply{Response: response}
+	reply := &reply{Response: response, landed: map[string]core.Settlement{}}
 	var err error
 	if reply.cursor, err = core.ParseCursor(response.Cursor); err != nil || response.Cursor == "" || len(response.Answers) != len(r.request.Ask) {
 		return nil, core.Errorf(core.ErrMalformed, "the server's response does not fit the request")
@@ -36,10 +39,12 @@ func (r *round) read(ctx context.Context, response *wire.Response) (*reply, erro
 			if i < len(r.request.Batches) && rejections[i] != nil {
 				reply.settlements = append(reply.settlements, core.Settlement{Sequence: batch.sequence, Rejection: rejections[i]})
 			}
-		case answer.Position <= reply.cursor.Position:
-			reply.settlements = append(reply.settlements, core.Settlement{Sequence: batch.sequence, Position: answer.Position, Author: response.Subject})
-		default:
+		case answer.Position > reply.cursor.Position:
 			reply.behind = true
+		case batch.parked:
+			reply.landed[batch.id] = core.Settlement{Sequence: batch.sequence, Position: answer.Position, Author: response.Subject}
+		default:
+			reply.settlements = append(reply.settlements, core.Settlement{Sequence: batch.sequence, Position: answer.Position, Author: response.Subject})
 		}
 	}
 	reply.page, err = core.ReadPage(ctx, response.Page)
@@ -57,7 +62,7 @@ func (s *session) apply(ctx context.Context, r *round, response *wire.Response) 
 	if reply.Restart {
 		s.search = nil
 	}
-	s.search.record(r.request.Ask[len(r.own):], response.Answers[len(r.own):])
+	s.search.record(response.Answers[len(r.own):])
 	var state syncState
 	err = s.replica.Update(ctx, func(tx *core.Tx) (err error) {
 		result = progress{cursor: reply.cursor}
@@ -85,15 +90,16 @@ func (s *session) apply(ctx context.Context, r *round, response *wire.Response) 
 	return result, err
 }
 
-// shownEarly returns the queued batches that the page has and the response says nothing about.
-// With those, the page would show events twice, so it must wait for a request that asks.
+// shownEarly returns the queued or parked batches that the pages have, and the response says nothing
+// about. Their events would show twice, so the page must wait for a request that asks.
 func (r *round) shownEarly(tx *core.Tx, reply *reply) (ids []string, err error) {
-	outbox, err := tx.OutboxState()
-	allAsked := outbox.Next == r.outbox.Next && uint64(len(r.own)) == r.outbox.Batches
-	if err != nil || outbox.Batches == 0 || allAsked {
+	outbox, outboxErr := tx.OutboxState()
+	conflicts, err := readCount(&tx.View)
+	allAsked := outbox.Batches == 0 || outbox.Next == r.outbox.Next && uint64(len(r.request.Batches)) == r.outbox.Batches
+	if err = cmp.Or(outboxErr, err); err != nil || allAsked && conflicts.Own == 0 {
 		return nil, err
 	}
-	batches, err := r.unasked(&tx.View, reply.page.AppendIDs(reply.Subject))
+	batches, err := r.unasked(&tx.View, append(reply.page.AppendIDs(reply.Subject), r.state.Seen...))
 	for _, batch := range batches {
 		ids = append(ids, batch.id)
 	}
@@ -105,7 +111,7 @@ func (r *round) shownEarly(tx *core.Tx, reply *reply) (ids []string, err error) 
 func (s *session) take(tx *core.Tx, state *syncState, reply *reply) error {
 	pulled := logState{reply.cursor, reply.Scope}
 	if old := state.pulling(); state.StoreID != "" && !reply.Restart && state.Rebuild == nil &&
-		len(reply.settlements) == 0 && old.Cursor == pulled.Cursor && slices.Equal(old.Scope, pulled.Scope) {
+		len(reply.settlements)+len(state.Seen) == 0 && old.Cursor == pulled.Cursor && slices.Equal(old.Scope, pulled.Scope) {
 		return nil
 	}
 	state.StoreID, state.Subject = reply.StoreID, reply.Subject
@@ -120,9 +126,12 @@ func (s *session) take(tx *core.Tx, state *syncState, reply *reply) error {
 	}
 	*state.pulling() = pulled
 	// Lost events are picked from what is stored, so a page with erasures must go in before that.
-	searched := s.search.finished() && !reply.page.Erases()
+	searched := s.search != nil && s.search.finished && !reply.page.Erases()
 	swap := state.Rebuild != nil && reply.caughtUp() && (!reply.ShownLost || searched)
 	erasures, err := tx.ApplyPage(reply.page)
+	if err == nil && (swap || state.Rebuild == nil) {
+		err = unparkLanded(tx, reply.landed)
+	}
 	if err == nil {
 		err = eraseParked(tx, erasures)
 	}

@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"context"
 	"iter"
-	"slices"
+	"sort"
 
 	"github.com/ferrylog/ferrylog/core"
 )
@@ -40,8 +40,8 @@ func readConflicts(v *core.View) ([]Conflict, error) {
 	for _, p := range all {
 		first[p.Group] = min(cmp.Or(first[p.Group], p.Number), p.Number)
 	}
-	slices.SortFunc(all, func(a, b *parked) int {
-		return cmp.Or(cmp.Compare(first[a.Group], first[b.Group]), cmp.Compare(a.Number, b.Number))
+	sort.Slice(all, func(a, b int) bool {
+		return cmp.Or(cmp.Compare(first[all[a].Group], first[all[b].Group]), cmp.Compare(all[a].Number, all[b].Number)) < 0
 	})
 	conflicts := make([]Conflict, len(all))
 	for i := 0; i < len(all) && err == nil; i++ {

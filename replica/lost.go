@@ -3,10 +3,8 @@ package replica
 import (
 	"cmp"
 	"context"
-	"maps"
 	"slices"
 	"sort"
-	"strings"
 
 	"github.com/ferrylog/ferrylog/core"
 	"github.com/ferrylog/ferrylog/internal/wire"
@@ -21,8 +19,11 @@ type lossSearch struct {
 	// rebuild is the syncState.Rebuilds that the search belongs to.
 	rebuild uint64
 	subject string
-	unasked []wire.Question
-	lost    map[wire.Question]bool
+	// questions has the suspects that the server has not cleared, with the lost ones first. Those are
+	// asked about again in every round, so that the last answers are of the moment of the swap.
+	questions []wire.Question
+	lost      map[wire.Question]bool
+	finished  bool
 }
 
 func startLossSearch(ctx context.Context, store *core.Store) (search *lossSearch, err error) {
@@ -39,7 +40,7 @@ func startLossSearch(ctx context.Context, store *core.Store) (search *lossSearch
 		suspects, err := search.suspects(v, shadow, state.Rebuild.Scope, false)
 		for _, suspect := range suspects {
 			if suspect.question.ID != "" {
-				search.unasked = append(search.unasked, suspect.question)
+				search.questions = append(search.questions, suspect.question)
 			}
 		}
 		return err
@@ -54,22 +55,23 @@ func (s *lossSearch) nextQuestions() []wire.Question {
 	if s == nil {
 		return nil
 	}
-	return s.unasked[:min(len(s.unasked), questionsPerRound)]
+	return s.questions[:min(len(s.questions), 2*len(s.lost)+questionsPerRound)]
 }
 
-func (s *lossSearch) record(questions []wire.Question, answers []wire.Answer) {
-	if s == nil || len(questions) > len(s.unasked) || !slices.Equal(questions, s.unasked[:len(questions)]) {
+func (s *lossSearch) record(answers []wire.Answer) {
+	if s == nil {
 		return
 	}
-	for i, question := range questions {
-		if answers[i].State == wire.NotAccepted {
-			s.lost[question] = true
+	clear(s.lost)
+	var lost []wire.Question
+	for i, answer := range answers {
+		if answer.State == wire.NotAccepted {
+			s.lost[s.questions[i]], lost = true, append(lost, s.questions[i])
 		}
 	}
-	s.unasked = s.unasked[len(questions):]
+	s.finished = len(answers) == len(s.questions)
+	s.questions = append(lost, s.questions[len(answers):]...)
 }
-
-func (s *lossSearch) finished() bool { return s != nil && len(s.unasked) == 0 }
 
 // suspect is an append that the server may have lost, with what the old log has of it.
 type suspect struct {
@@ -83,10 +85,12 @@ type suspect struct {
 // suspects returns the replica's own batches in the order of their acceptance, then others' appends.
 // With onlyLost, it leaves out those that the server has, and gathers the events of the rest.
 func (s *lossSearch) suspects(old, rebuilt *core.View, scope core.Scope, onlyLost bool) ([]*suspect, error) {
+	var suspects []*suspect
 	own := map[string]*suspect{}
 	err := old.EachReceipt(func(id string, receipt *core.Receipt) {
 		if receipt.Verdict == core.VerdictAccepted && receipt.Author == s.subject {
 			own[id] = &suspect{question: wire.Question{ID: id}, receipt: receipt}
+			suspects = append(suspects, own[id])
 		}
 	})
 	if err != nil {
@@ -115,9 +119,7 @@ func (s *lossSearch) suspects(old, rebuilt *core.View, scope core.Scope, onlyLos
 			last.events = append(last.events, event)
 		}
 	})
-	suspects := slices.SortedFunc(maps.Values(own), func(a, b *suspect) int {
-		return cmp.Or(cmp.Compare(a.receipt.Position, b.receipt.Position), strings.Compare(a.question.ID, b.question.ID))
-	})
+	sort.Slice(suspects, func(a, b int) bool { return suspects[a].receipt.Position < suspects[b].receipt.Position })
 	return slices.DeleteFunc(append(suspects, others...), func(found *suspect) bool {
 		return onlyLost && found.question.ID != "" && !s.lost[found.question]
 	}), err

@@ -86,13 +86,17 @@ func readParked(v *core.View) (all []*parked, err error) {
 	}
 	for record, err := range v.EachRecord(core.Prefixed(parkedKeys), false) {
 		var p parked
+		found := false
 		if err == nil {
-			err = record.Decode(&p)
+			// By key, a transaction sees what it has removed.
+			found, err = v.Decode(record.Key, &p)
 		}
 		if err != nil {
 			return nil, err
 		}
-		all = append(all, &p)
+		if found {
+			all = append(all, &p)
+		}
 	}
 	return all, nil
 }
@@ -128,6 +132,24 @@ func (p *parked) remove(tx *core.Tx) error {
 		return err
 	}
 	return tx.SetVerdict(p.Batch.ID, core.VerdictDiscarded, p.Reason.Code)
+}
+
+// unparkLanded removes conflicts that are none any more, since a copy of this replica, or a late
+// request to a restored server, got their batches accepted.
+func unparkLanded(tx *core.Tx, landed map[string]core.Settlement) error {
+	for id, acceptance := range landed {
+		receipt, err := tx.Receipt(id)
+		if err == nil && receipt.Verdict == core.VerdictRejected && receipt.Sequence == acceptance.Sequence {
+			var conflict Conflict
+			if conflict, err = unpark(tx, id); err == nil {
+				err = tx.SetAccepted(id, conflict.Shape(), acceptance)
+			}
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // settle takes decided batches out of the outbox, and parks the rejected ones.

@@ -32,6 +32,7 @@ type round struct {
 type ownBatch struct {
 	id               string
 	sequence, digest uint64
+	parked           bool
 }
 
 // progress is what a round came to.
@@ -57,7 +58,7 @@ func (s *session) prepare(ctx context.Context) (r *round, err error) {
 			return err
 		}
 		for _, queued := range window {
-			r.own = append(r.own, ownBatch{queued.ID, queued.Sequence, queued.Digest()})
+			r.own = append(r.own, ownBatch{queued.ID, queued.Sequence, queued.Digest(), false})
 		}
 		seen, err := r.unasked(v, r.state.Seen)
 		r.own = append(r.own, seen...)
@@ -93,20 +94,23 @@ func (r *round) idle() bool {
 	return len(r.request.Ask) == 0 && r.state.Rebuild == nil && r.state.StoreID != ""
 }
 
-// unasked returns those of the ids that are in the outbox, and that the round does not ask about.
+// unasked returns those of the ids that are queued or parked, and that the round does not ask about.
 func (r *round) unasked(v *core.View, ids []string) (batches []ownBatch, err error) {
 	if len(ids) == 0 {
 		return nil, nil
 	}
-	asked := make(map[uint64]bool, len(r.own))
+	asked := make(map[ownBatch]bool, len(r.own))
 	for _, batch := range r.own {
-		asked[batch.sequence] = true
+		asked[batch] = true
 	}
 	receipts, err := v.Receipts(ids)
 	for i := 0; i < len(receipts) && err == nil; i++ {
-		if receipt := receipts[i]; receipt != nil && receipt.Verdict == core.VerdictPending && !asked[receipt.Sequence] {
-			asked[receipt.Sequence] = true
-			batches = append(batches, ownBatch{ids[i], receipt.Sequence, receipt.Digest})
+		receipt := receipts[i]
+		if receipt == nil || receipt.Verdict != core.VerdictPending && receipt.Verdict != core.VerdictRejected {
+			continue
+		}
+		if batch := (ownBatch{ids[i], receipt.Sequence, receipt.Digest, receipt.Verdict == core.VerdictRejected}); !asked[batch] {
+			asked[batch], batches = true, append(batches, batch)
 		}
 	}
 	return batches, err

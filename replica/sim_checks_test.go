@@ -88,8 +88,7 @@ func (w *world) checkDevice(d *device) {
 				failf("%w: %s of %s", errDropped, id, d.name)
 			}
 			for _, stream := range append.streams {
-				info := must(v.Stream(stream))
-				if due := queued[id] || !parked[id] && state.Shown.Scope.Covers(stream) && info.First == 1; due && !shown[id][stream] {
+				if due := queued[id] || !parked[id] && state.Shown.Scope.Covers(stream) && !w.erased[stream]; due && !shown[id][stream] {
 					failf("%w: %s in %s of %s", errBlinked, id, stream, d.name)
 				}
 			}

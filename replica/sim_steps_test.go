@@ -244,6 +244,7 @@ func (w *world) erase(*device, *tab) {
 	stream := pick(w, simStreams)
 	erasure := core.Erasure{Stream: stream, Before: 1 + w.rng.Uint64N(must(w.store.Head(background, stream)).Version+1), Deleted: w.rng.IntN(6) == 0}
 	w.note("the server erases %+v", erasure)
+	w.erased[stream] = true
 	tolerate(w.store.Erase(background, erasure))
 }
 

@@ -33,6 +33,7 @@ type world struct {
 	restores []func() *memstore.Engine
 	grants   map[string]server.Grant
 	hookDown bool
+	erased   map[string]bool
 
 	devices []*device
 	network []*message
@@ -136,7 +137,7 @@ func newWorld(seed uint64, fault fault) *world {
 	w := &world{
 		rng: rand.New(rand.NewPCG(seed, 0)), now: time.UnixMilli(1 << 40), fault: fault,
 		options: packed.Options{MergeInline: true, TailCommits: 40},
-		grants:  map[string]server.Grant{}, seen: map[string][]map[string]history{},
+		erased:  map[string]bool{}, grants: map[string]server.Grant{}, seen: map[string][]map[string]history{},
 	}
 	if w.rng.IntN(4) == 0 {
 		w.options = packed.TinyOptions()

@@ -16,8 +16,8 @@ type syncState struct {
 	Rebuild *logState
 	// Rebuilds counts the times that a shadow log was started.
 	Rebuilds uint64
-	// Seen has the ids of queued batches that pages have shown before their turn to be pushed,
-	// which happens when another tab or a copy of this replica sent them. Requests ask about them.
+	// Seen has the ids of queued or parked batches that pages have shown unasked, which happens
+	// when another tab or a copy of this replica sent them. Requests ask about them.
 	Seen []string
 }
 

@@ -1,7 +1,6 @@
 package packed
 
 import (
-	"cmp"
 	"slices"
 	"sort"
 	"strings"
@@ -86,7 +85,7 @@ func (e *edit) dropTable(partition Partition, t table) error {
 // disjoint sorts ranges, and joins those that touch.
 func disjoint(ranges []core.Range) []core.Range {
 	sorted := slices.DeleteFunc(slices.Clone(ranges), isEmpty)
-	slices.SortFunc(sorted, func(a, b core.Range) int { return strings.Compare(a.From, b.From) })
+	sort.Slice(sorted, func(a, b int) bool { return sorted[a].From < sorted[b].From })
 	joined := sorted[:0]
 	for _, next := range sorted {
 		if n := len(joined); n == 0 || joined[n-1].To != "" && joined[n-1].To < next.From {
@@ -188,9 +187,11 @@ func pageWithout(p *page, ranges []core.Range) (left slot, changed bool) {
 // finish returns the engine's change, and the state after it.
 func (e *edit) finish() (*Change, *state) {
 	before := e.state
-	next := &state{root: before.root, manifest: &e.manifest, tail: before.tail, last: before.last}
+	next := &state{root: before.root, tail: before.tail, last: before.last}
 	next.revision++
 	next.manifestRevision, e.manifest.Revision = next.revision, next.revision
+	// A pointer into the edit would keep its pages alive, and through its reader all earlier ones.
+	next.manifest = new(e.manifest)
 	change := &Change{Root: before.rootValue, Deletes: spans(e.deleted)}
 	if e.packed {
 		if before.tailNext > before.tailFirst {
@@ -204,8 +205,8 @@ func (e *edit) finish() (*Change, *state) {
 }
 
 func spans(keys []Key) (spans []Span) {
-	slices.SortFunc(keys, func(a, b Key) int {
-		return cmp.Or(cmp.Compare(a.Partition, b.Partition), cmp.Compare(a.Number, b.Number))
+	sort.Slice(keys, func(a, b int) bool {
+		return keys[a].Partition < keys[b].Partition || keys[a].Partition == keys[b].Partition && keys[a].Number < keys[b].Number
 	})
 	for _, key := range keys {
 		if n := len(spans); n > 0 && spans[n-1].Partition == key.Partition && spans[n-1].Last+1 == key.Number {

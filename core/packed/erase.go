@@ -2,7 +2,7 @@ package packed
 
 import (
 	"slices"
-	"strings"
+	"sort"
 
 	"github.com/ferrylog/ferrylog/core"
 )
@@ -20,7 +20,9 @@ func withErasures(list []erasing, commit checkedCommit) []erasing {
 		return list
 	}
 	list = append(added, list...)
-	slices.SortStableFunc(list, func(a, b erasing) int { return strings.Compare(a.Stream, b.Stream) })
+	sort.Slice(list, func(a, b int) bool {
+		return list[a].Stream < list[b].Stream || list[a].Stream == list[b].Stream && list[a].Through > list[b].Through
+	})
 	return slices.CompactFunc(list, func(a, b erasing) bool { return a.Stream == b.Stream })
 }
 

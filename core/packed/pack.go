@@ -4,7 +4,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"slices"
-	"strings"
+	"sort"
 	"sync"
 
 	"github.com/ferrylog/ferrylog/core"
@@ -158,7 +158,7 @@ func (c *logContent) buildByStream(options *Options) (events, streams []draft) {
 	for i := range order {
 		order[i] = int32(i)
 	}
-	slices.SortFunc(order, func(a, b int32) int { return strings.Compare(c.streams[a].ID, c.streams[b].ID) })
+	sort.Slice(order, func(a, b int) bool { return c.streams[order[a]].ID < c.streams[order[b]].ID })
 
 	// A counting sort by stream, which keeps each stream's rows in order.
 	next := make([]int, len(c.streams))
@@ -219,7 +219,7 @@ func (e *edit) packRecords(commit *core.Commit) (err error) {
 		}
 	}
 	newer := slices.Clone(commit.Records)
-	slices.SortFunc(newer, func(a, b core.Record) int { return strings.Compare(a.Key, b.Key) })
+	sort.Slice(newer, func(a, b int) bool { return newer[a].Key < newer[b].Key })
 	b := newBuilder(Records, &e.backend.options)
 	entries := &scan{}
 	entries.start(older, newer)

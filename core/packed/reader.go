@@ -5,7 +5,7 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"strings"
+	"sort"
 
 	"github.com/ferrylog/ferrylog/core"
 )
@@ -123,7 +123,9 @@ func (r *reader) lookup(partition Partition, t table, probes []probe, found func
 		probes[i].hash = filterHash(probes[i].key)
 	}
 	// In order, the probes of one page come together.
-	slices.SortFunc(probes, func(a, b probe) int { return strings.Compare(a.key, b.key) })
+	if len(probes) > 1 {
+		sort.Slice(probes, func(a, b int) bool { return probes[a].key < probes[b].key })
+	}
 	for i := len(t) - 1; i >= 0 && len(probes) > 0 && err == nil; i-- {
 		probes, err = r.lookupInRun(partition, &t[i], probes, found)
 	}

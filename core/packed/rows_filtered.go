@@ -1,8 +1,7 @@
 package packed
 
 import (
-	"cmp"
-	"slices"
+	"sort"
 
 	"github.com/ferrylog/ferrylog/core"
 )
@@ -88,7 +87,7 @@ func (l *logReader) sortFromRuns(list *rowList, runs table, streams []core.Range
 			return 0, s.err
 		}
 	}
-	slices.SortFunc(found, func(a, b sizedRow) int { return cmp.Compare(a.Position, b.Position) })
+	sort.Slice(found, func(a, b int) bool { return found[a].Position < found[b].Position })
 	for i := range found {
 		row := &found[inOrder(window, len(found), i)]
 		if list.add(&row.Row, row.size); list.room < min(0, window.Bytes-sortedBytes) {
