@@ -81,14 +81,21 @@ func (s *Store) read(ctx context.Context, start reading, err error) iter.Seq2[Ev
 		r, err := start, err
 		decode := decoder{types: r.types}
 		var event Event
+		var ahead chan readPage
 		for err == nil && !r.done {
-			var next reading
-			var rows []Row
-			rows, err = viewOf(ctx, s, func(v *View) ([]Row, error) {
-				next = r
-				return next.page(v)
-			})
-			r = next
+			var page readPage
+			if ahead != nil {
+				page, ahead = <-ahead, nil
+			} else {
+				page = s.nextPage(ctx, r)
+			}
+			rows := page.rows
+			r, err = page.next, page.err
+			// A long read fetches its next page while the caller takes this one.
+			if err == nil && !r.done && r.window.Bytes == pageBytes && start.limit == 0 {
+				ahead = make(chan readPage, 1)
+				go func(to chan<- readPage, from reading) { to <- s.nextPage(ctx, from) }(ahead, r)
+			}
 			decode.expect(rows)
 			for i := 0; i < len(rows) && err == nil; i++ {
 				var picked bool
@@ -104,6 +111,21 @@ func (s *Store) read(ctx context.Context, start reading, err error) iter.Seq2[Ev
 			yield(Event{}, err)
 		}
 	}
+}
+
+// readPage is some rows, and where their read stands after them.
+type readPage struct {
+	rows []Row
+	next reading
+	err  error
+}
+
+func (s *Store) nextPage(ctx context.Context, from reading) (page readPage) {
+	page.rows, page.err = viewOf(ctx, s, func(v *View) ([]Row, error) {
+		page.next = from
+		return page.next.page(v)
+	})
+	return page
 }
 
 func (r *reading) page(v *View) ([]Row, error) {

@@ -36,7 +36,7 @@ func openEngine(disk vfs.FS, dir string, sizes tuning) (*engine, error) {
 	if err != nil {
 		return nil, storageError(err)
 	}
-	e := &engine{dir: dir, disk: disk, fuse: newFuse(disk), lock: held, tuning: sizes}
+	e := &engine{dir: dir, disk: disk, fuse: newFuse(zeroingFS{disk, int64(sizes.memTable / 32)}), lock: held, tuning: sizes}
 	e.options = sizes.pebbleOptions(e.fuse, held)
 	if err = e.removeStagedTables(); err == nil {
 		e.db, err = pebble.Open(dir, e.options)

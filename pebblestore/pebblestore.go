@@ -18,8 +18,8 @@ type Options struct {
 	// MustExist refuses a directory that holds no store, instead of creating one there.
 	// The error is core.ErrInvalid, and also matches fs.ErrNotExist.
 	MustExist bool
-	// CacheBytes is the size of Pebble's block cache. Zero is 32 MiB.
-	CacheBytes int64
+	// CacheBytes bounds the pages that are kept in memory. Zero is 48 MiB.
+	CacheBytes int
 	// MinFreeBytes is how much of the disk a write must leave free, since Pebble needs room to
 	// tidy its files and to open them again. Zero is 128 MiB.
 	MinFreeBytes uint64
@@ -29,11 +29,14 @@ type Options struct {
 // with other files untouched (core.ErrInvalid), and returns core.ErrBlocked while the store is open
 // elsewhere. Options may be nil.
 func Open(dir string, options *Options) (*core.Store, error) {
-	engine, err := openOnDisk(dir, *cmp.Or(options, &Options{}))
+	options = cmp.Or(options, &Options{})
+	engine, err := openOnDisk(dir, *options)
 	if err != nil {
 		return nil, err
 	}
-	backend, err := packed.Open(context.Background(), engine, packed.NativeOptions())
+	layout := packed.NativeOptions()
+	layout.CacheBytes = cmp.Or(options.CacheBytes, layout.CacheBytes)
+	backend, err := packed.Open(context.Background(), engine, layout)
 	if err != nil {
 		return nil, err
 	}

@@ -18,15 +18,14 @@ type tuning struct {
 
 func defaultTuning(options Options) tuning {
 	return tuning{
-		cache:    cmp.Or(options.CacheBytes, 32<<20),
+		// Package packed caches the pages, so this is mostly for the tables' indexes.
+		cache:    8 << 20,
 		minFree:  cmp.Or(options.MinFreeBytes, 128<<20),
 		memTable: 8 << 20,
 		ingest:   2 << 20,
 		table:    16 << 20,
 	}
 }
-
-var compression = sstable.NoCompression
 
 func (t tuning) pebbleOptions(disk *fuse, held *pebble.Lock) *pebble.Options {
 	never := func() bool { return false }
@@ -45,7 +44,8 @@ func (t tuning) pebbleOptions(disk *fuse, held *pebble.Lock) *pebble.Options {
 	}
 	for level := range options.Levels {
 		options.TargetFileSizes[level] = int64(t.table)
-		options.Levels[level].Compression = func() *sstable.CompressionProfile { return compression }
+		// JSON events shrink to about a third, at no cost to imports and little to reads.
+		options.Levels[level].Compression = func() *sstable.CompressionProfile { return sstable.MinLZCompression }
 	}
 	// Both would hide deleted values in a table that lives on, out of a purge's reach.
 	options.Experimental.EnableDeleteOnlyCompactionExcises = never
