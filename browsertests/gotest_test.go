@@ -44,7 +44,7 @@ type stage struct {
 func newStage(t *testing.T, engine browser.Engine) *stage {
 	s := &stage{t: t, host: http.NewServeMux()}
 	s.origin = serve(t, browser.Site{
-		Dirs:     map[string]string{"/wasm/": idbstoreTestBinary(t), "/testdata/": "testdata"},
+		Dirs:     map[string]string{"/wasm/": idbstoreTestBinary(t), "/gotest/": "gotest"},
 		Handlers: map[string]http.Handler{"/host/": s.host},
 	}).URL
 	s.Browser = startBrowser(t, browser.Options{Engine: engine})
@@ -96,7 +96,7 @@ func (e *exitError) Error() string {
 }
 
 const runInWorker = `args => new Promise(resolve => {
-	const worker = new Worker('/testdata/gotest-worker.js')
+	const worker = new Worker('/gotest/worker.js')
 	let output = ''
 	worker.onmessage = ({ data }) => {
 		output += data.output ?? ''
