@@ -11,23 +11,25 @@ func init() { methods["append"] = startAppend }
 
 // batchArguments is an append as wasm/src/append.ts encodes it.
 type batchArguments struct {
-	Runs    []runArguments `cbor:"runs"`
-	ID      string         `cbor:"id"`
-	Note    []byte         `cbor:"note"`
-	Command []byte         `cbor:"command"`
+	Runs    []encodedRun `cbor:"runs"`
+	ID      string       `cbor:"id"`
+	Note    []byte       `cbor:"note"`
+	Command []byte       `cbor:"command"`
 }
 
-type runArguments struct {
+type encodedRun struct {
 	_        struct{} `cbor:",toarray"`
 	Stream   string
 	Expected string
-	Events   []struct {
-		_                 struct{} `cbor:",toarray"`
-		Type              string
-		SchemaVersion     uint32
-		Payload, Metadata []byte
-		Time              int64
-	}
+	Events   []encodedEvent
+}
+
+type encodedEvent struct {
+	_                 struct{} `cbor:",toarray"`
+	Type              string
+	SchemaVersion     uint32
+	Payload, Metadata []byte
+	Time              int64
 }
 
 func (a *batchArguments) convert() ([]core.Run, *core.AppendOptions, error) {

@@ -3,6 +3,7 @@ package jsbridge
 import (
 	"github.com/ferrylog/ferrylog/core"
 	"github.com/ferrylog/ferrylog/memstore"
+	"github.com/ferrylog/ferrylog/replica"
 )
 
 func init() {
@@ -33,41 +34,82 @@ func open(c *call, where location) (_ any, err error) {
 	} else if store, err = s.host.openDatabase(c.ctx, where.Name); err != nil {
 		return nil, err
 	}
-	s.mutex.Lock()
-	defer s.mutex.Unlock()
-	s.store = store
+	s.setStore(store)
 	return nil, nil
 }
 
-// closeStore lets queued writes land, and returns once the calls before it have their replies.
-func (c *call) closeStore() error {
-	s := c.session
+// setStore sets the store that later calls get. With nil they are refused.
+func (s *session) setStore(store *core.Store) {
 	s.mutex.Lock()
-	s.store = nil
-	var others []*call
-	for _, other := range s.calls {
-		if other.id < c.id && other.finished == nil {
-			other.finished = make(chan struct{})
-			others = append(others, other)
-		}
+	defer s.mutex.Unlock()
+	s.store = store
+}
+
+// closeStore lets queued writes land, and returns once the calls before it have their replies.
+func (c *call) closeStore() (err error) {
+	s := c.session
+	s.setStore(nil)
+	s.attaching.Lock()
+	r := s.replica
+	s.attaching.Unlock()
+	if r != nil {
+		err = r.Close()
+	} else {
+		err = c.store.Close()
 	}
-	s.mutex.Unlock()
-	err := c.store.Close()
-	for _, other := range others {
+	for _, other := range c.earlierCalls() {
 		other.cancel(errClosed)
 		<-other.finished
 	}
 	return err
 }
 
-func destroy(c *call, where location) (any, error) {
-	if c.store != nil {
-		if err := c.closeStore(); err != nil {
-			return nil, err
+// earlierCalls returns those that are still under way, and that no one waits for yet.
+func (c *call) earlierCalls() (earlier []*call) {
+	c.session.mutex.Lock()
+	defer c.session.mutex.Unlock()
+	for _, other := range c.session.calls {
+		if other.id < c.id && other.finished == nil {
+			other.finished = make(chan struct{})
+			earlier = append(earlier, other)
 		}
 	}
-	if where.Memory {
-		return nil, nil
+	return earlier
+}
+
+func destroy(c *call, arguments struct {
+	location
+	Force bool
+}) (_ any, err error) {
+	if !arguments.Force {
+		err = c.checkAllSent()
 	}
-	return nil, c.session.host.destroyDatabase(c.ctx, where.Name)
+	if err == nil && c.store != nil {
+		err = c.closeStore()
+	}
+	if err != nil || arguments.Memory {
+		return nil, err
+	}
+	return nil, c.session.host.destroyDatabase(c.ctx, arguments.Name)
+}
+
+// checkAllSent lets no later call in, unless it fails.
+func (c *call) checkAllSent() error {
+	if c.store == nil {
+		return errClosed
+	}
+	c.session.setStore(nil)
+	// An empty transaction waits for the appends that are queued.
+	err := c.store.Update(c.ctx, func(*core.Tx) error { return nil })
+	var r *replica.Replica
+	if err == nil {
+		r, err = c.replica()
+	}
+	if r != nil {
+		err = r.CheckAllSent(c.ctx)
+	}
+	if err != nil {
+		c.session.setStore(c.store)
+	}
+	return err
 }

@@ -27,6 +27,7 @@ func Serve(build string) {
 		flush:           func() { flushFrames() },
 		openDatabase:    idbstore.Open,
 		destroyDatabase: idbstore.Destroy,
+		post:            post,
 	})
 	js.Global().Set("ferrylogReceive", js.FuncOf(func(_ js.Value, args []js.Value) any {
 		message := make([]byte, args[0].Int())

@@ -8,6 +8,7 @@ import (
 	"sync"
 
 	"github.com/ferrylog/ferrylog/core"
+	"github.com/ferrylog/ferrylog/replica"
 )
 
 // host is what a session needs of its surroundings.
@@ -19,11 +20,16 @@ type host struct {
 	flush           func()
 	openDatabase    func(ctx context.Context, name string) (*core.Store, error)
 	destroyDatabase func(ctx context.Context, name string) error
+	post            func(context.Context, request) (response, error)
 }
 
 // session is one worker's store and the calls that are under way on it.
 type session struct {
 	host host
+
+	// attaching guards replica, and is held while that is opened.
+	attaching sync.Mutex
+	replica   *replica.Replica
 
 	mutex        sync.Mutex
 	store        *core.Store

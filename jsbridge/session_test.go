@@ -42,6 +42,7 @@ func testSession(t testing.TB, calls int) (*session, <-chan frame) {
 		flush:           func() {},
 		openDatabase:    func(context.Context, string) (*core.Store, error) { return memstore.Open(), nil },
 		destroyDatabase: func(context.Context, string) error { return nil },
+		post:            func(context.Context, request) (response, error) { return response{}, nil },
 	})
 	s.store = memstore.Open()
 	return s, endings

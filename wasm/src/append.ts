@@ -3,18 +3,16 @@
 import * as is from './check.js'
 import { errorOf } from './errors.js'
 import { toJson } from './json.js'
-import type { AppendResult, Expected, Head, NewEvent, Run } from './types.js'
+import type { Sync } from './sync.js'
+import type { Abortable, AppendManyOptions, AppendResult, Expected, Head, NewEvent, Run } from './types.js'
 
-export const expectation: is.Check = (value) => {
+const expectation: is.Check = (value) => {
   const isHead = is.isPlainObject(value) && !is.whole(value.version) && !is.text(value.hash)
   const known = isHead || value === 'any' || value === 'exists' || !is.whole(value)
   return known ? undefined : "a head, a version, 'exists' or 'any'"
 }
 
-/** Go takes an empty id for none, which would quietly make the append unsafe to repeat. */
-const appendId: is.Check = (value) => (value === '' ? 'a string that is not empty' : is.text(value))
-
-export const appendManyChecks = { id: appendId, note: is.anything, signal: is.signal }
+export const appendManyChecks = { id: is.name, note: is.anything, signal: is.signal }
 export const appendChecks = { expected: expectation, ...appendManyChecks }
 const runChecks = { stream: is.text, events: is.list, expected: expectation }
 const eventChecks = {
@@ -62,14 +60,21 @@ function encodeEvent(event: NewEvent, path: string): unknown {
   ]
 }
 
-export function jsonOrBytes(value: unknown, bytes: Uint8Array | undefined, path: string): unknown {
+function jsonOrBytes(value: unknown, bytes: Uint8Array | undefined, path: string): unknown {
   if (value === undefined) return bytes
   if (bytes) throw errorOf('invalid', `${path} is given both as JSON and as raw bytes`)
   return toJson(value, path)
 }
 
-export type EncodedAppendResult = [id: string, heads: Head[], position: number, pending: boolean, duplicate: boolean]
+export function encodeBatch(runs: unknown[], { id, note }: AppendManyOptions, command: unknown): unknown {
+  return { runs, id, note: jsonOrBytes(note, undefined, 'options.note'), command }
+}
 
-export function decodeAppendResult([id, heads, position, pending, duplicate]: EncodedAppendResult): AppendResult {
-  return { id, head: heads.at(-1) as Head, heads, position, pending, duplicate }
+type EncodedResult = [id: string, heads: Head[], position: number, pending: boolean, duplicate: boolean]
+
+export function readAppendResult([id, heads, position, pending, duplicate]: EncodedResult, sync: Sync): AppendResult {
+  const result = { id, head: heads.at(-1) as Head, heads, position, pending, duplicate }
+  const verdict = async (options?: Abortable) => (pending ? sync.verdict(id, options) : undefined)
+  // Hidden, so that a result can still be cloned and compared.
+  return Object.defineProperty(result, 'verdict', { value: verdict }) as unknown as AppendResult
 }

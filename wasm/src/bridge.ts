@@ -91,6 +91,16 @@ export class Bridge {
     return id
   }
 
+  /** Sets the hooks that belong to no call. They keep a Node process alive until the bridge stops. */
+  stand(hooks: Hooks, stopped: () => void): void {
+    this.#calls.set(0, { receiver: { hooks, resolve: stopped, reject: stopped } })
+    this.#thread.keepAlive(true)
+  }
+
+  get stopped(): boolean {
+    return this.#stopped !== undefined
+  }
+
   cancel(id: number): void {
     if (this.#calls.has(id)) this.#sender.send(id, toGo.cancel)
   }

@@ -1,6 +1,7 @@
 // Checks that a JavaScript value will reach Go as its caller meant it. What Go accepts is Go's rule.
 
 import { errorOf, type FerrylogError } from './errors.js'
+import type { Abortable } from './types.js'
 
 /** Says what a value should have been, or nothing if it is fine. */
 export type Check = (value: unknown) => string | undefined
@@ -16,11 +17,13 @@ export const text: Check = (value) => {
   if (typeof value !== 'string') return 'a string'
   return value.isWellFormed() ? undefined : 'a string without lone surrogates'
 }
+/** Go takes an empty string for one that was not given. */
+export const name: Check = (value) => (value === '' ? 'a string that is not empty' : text(value))
+export const texts: Check = (value) =>
+  Array.isArray(value) && !Array.from(value).some(text) ? undefined : 'an array of strings without lone surrogates'
 /** To Go an empty list is no filter, which is the opposite of what it says. */
 export const someTexts: Check = (value) =>
-  Array.isArray(value) && value.length > 0 && Array.from(value).every((item) => !text(item))
-    ? undefined
-    : 'an array of one or more strings without lone surrogates'
+  texts(value) ?? ((value as []).length > 0 ? undefined : 'one or more strings')
 export const signal: Check = (value) =>
   typeof (value as AbortSignal | null)?.aborted === 'boolean' ? undefined : 'an AbortSignal'
 
@@ -46,6 +49,7 @@ export function isPlainObject(value: unknown): value is Record<string, unknown> 
 
 export function describe(value: unknown): string {
   if (typeof value === 'string') return JSON.stringify(value.length > 40 ? `${value.slice(0, 40)}…` : value)
+  if (Array.isArray(value)) return `an array of ${value.length}`
   if (typeof value === 'function' || typeof value === 'bigint') return `a ${typeof value}`
   if (typeof value !== 'object' || value === null) return String(value)
   return isPlainObject(value) ? 'an object' : `an instance of ${value.constructor?.name}`
@@ -76,4 +80,9 @@ export function fields<T extends object>(value: T, checks: Record<keyof T, Check
 
 export function optionsOf<T extends object>(options: T | undefined, checks: Record<keyof T, Check>): T {
   return options === undefined ? ({} as T) : fields(options, checks, 'options')
+}
+
+/** Checks options that may hold only a signal. */
+export function abortable(options: Abortable | undefined): Abortable {
+  return optionsOf(options, { signal })
 }

@@ -1,4 +1,4 @@
-import { appendManyChecks, encodeRun } from './append.js'
+import { appendManyChecks, encodeRun, readAppendResult } from './append.js'
 import { canceled } from './bridge.js'
 import * as is from './check.js'
 import type { EventTypes, Fold, NewEventOf } from './declare.js'
@@ -76,7 +76,7 @@ export function handler<Types extends EventTypes, State, Command>(
       const { text } = toJson(command, 'command')
       const stored = toJson({ fold: fold.name, data: command }, 'command')
       return await run(is.checked(stream, is.text, 'stream'), text, checked, async (events, head) => {
-        if (events.length === 0) return { id: '', head, heads: [head], position: 0, pending: false, duplicate: false }
+        if (events.length === 0) return readAppendResult(['', [head], 0, false, false], store.sync)
         return await store.appendEncoded([encodeRun(stream, events, head)], checked, stored)
       })
     },

@@ -1,17 +1,12 @@
-import {
-  appendChecks,
-  appendManyChecks,
-  decodeAppendResult,
-  type EncodedAppendResult,
-  encodeRun,
-  encodeRuns,
-  jsonOrBytes,
-} from './append.js'
+import { appendChecks, appendManyChecks, encodeBatch, encodeRun, encodeRuns, readAppendResult } from './append.js'
 import type { Bridge } from './bridge.js'
 import * as is from './check.js'
 import { exportAsBytes, exportAsStream, importChunk, progressHook } from './chunks.js'
+import type { Connection } from './connection.js'
+import type { Failure } from './errors.js'
 import { type EventPage, readEvents } from './event.js'
 import { CallReading, type Reading } from './reading.js'
+import { Sync } from './sync.js'
 import type * as T from './types.js'
 
 const abortable = { signal: is.signal }
@@ -47,6 +42,8 @@ export interface Location {
 /** An open event store. Get one from `open`. */
 export class Store {
   readonly name: string
+  readonly sync: Sync
+  readonly #destroyByName: (force: boolean | undefined) => Promise<void>
   readonly #bridge: Bridge
   readonly #location: Location
   #closed: Promise<void> | undefined
@@ -54,8 +51,15 @@ export class Store {
   readonly beforeClose = new Set<() => Promise<void>>()
 
   /** @internal */
-  constructor(bridge: Bridge, location: Location) {
+  constructor(
+    bridge: Bridge,
+    location: Location,
+    connection: Connection | undefined,
+    destroyByName: (force: boolean | undefined) => Promise<void>,
+  ) {
     this.name = location.name
+    this.sync = new Sync(bridge, connection)
+    this.#destroyByName = destroyByName
     this.#bridge = bridge
     this.#location = location
   }
@@ -78,9 +82,11 @@ export class Store {
 
   /** @internal */
   async appendEncoded(runs: unknown[], options: T.AppendManyOptions, command?: unknown): Promise<T.AppendResult> {
-    const { id, note, signal } = options
-    const batch = { runs, id, note: jsonOrBytes(note, undefined, 'options.note'), command }
-    return decodeAppendResult(await this.#bridge.call<EncodedAppendResult>('append', batch, { signal, writes: true }))
+    const batch = encodeBatch(runs, options, command)
+    return readAppendResult(
+      await this.#bridge.call('append', batch, { signal: options.signal, writes: true }),
+      this.sync,
+    )
   }
 
   /** Reads a stream's events. On a replica, pending events follow confirmed ones. */
@@ -101,7 +107,7 @@ export class Store {
 
   /** Gives a stream's events and its head, both of one moment. Pass the head as `expected`. */
   async load(stream: string, options?: T.Abortable): Promise<{ events: T.StoredEvent[]; head: T.Head }> {
-    const { signal } = is.optionsOf(options, abortable)
+    const { signal } = is.abortable(options)
     const events: T.StoredEvent[] = []
     const hooks = { events: (page: EventPage) => readEvents(page, events) }
     return { events, head: await this.#bridge.call('load', streamId(stream), { signal, hooks }) }
@@ -114,7 +120,7 @@ export class Store {
 
   /** Describes one stream, whether it exists or not. */
   async stream(stream: string, options?: T.Abortable): Promise<T.StreamInfo> {
-    return this.#bridge.call('stream', streamId(stream), is.optionsOf(options, abortable))
+    return this.#bridge.call('stream', streamId(stream), is.abortable(options))
   }
 
   /** Lists the streams that are not deleted, in byte order of their ids, as of one moment. */
@@ -164,7 +170,7 @@ export class Store {
     return importChunk(this.#bridge, chunk, options)
   }
 
-  /** Erases a stream for good: later appends get `deleted`. */
+  /** Erases a stream for good: later appends get `deleted`. A replica asks its server, and fails offline. */
   async deleteStream(stream: string, options?: T.Abortable): Promise<void> {
     await this.#write('deleteStream', streamId(stream), options)
   }
@@ -190,12 +196,12 @@ export class Store {
   }
 
   #write(method: string, args: unknown, options: T.Abortable | undefined): Promise<void> {
-    return this.#bridge.call(method, args, { ...is.optionsOf(options, abortable), writes: true })
+    return this.#bridge.call(method, args, { ...is.abortable(options), writes: true })
   }
 
   /** Reads the whole store and checks it. Damage is a `corrupt` error with the report. */
   async verify(options?: T.Abortable): Promise<T.VerifyReport> {
-    return this.#bridge.callReported('verify', {}, is.optionsOf(options, abortable), (report: T.VerifyReport) => report)
+    return this.#bridge.callReported('verify', {}, is.abortable(options), (report: T.VerifyReport) => report)
   }
 
   /** Lets the appends that were called land, ends everything else, and ends the worker. */
@@ -211,13 +217,22 @@ export class Store {
     return this.#closed
   }
 
-  /** Closes the store in every tab, and deletes it. */
-  async destroy(): Promise<void> {
-    this.#bridge.closing = true
-    try {
-      await this.#bridge.call('destroy', this.#location, { writes: true })
-    } finally {
-      this.#bridge.stop()
+  /** Closes the store in every tab, and deletes it. With unsent work, a replica gives `unsent` and stays open. */
+  async destroy(options?: { force?: boolean | undefined }): Promise<void> {
+    const { force } = is.optionsOf(options, { force: is.flag })
+    const bridge = this.#bridge
+    if (!bridge.closing && !bridge.stopped) {
+      bridge.closing = true
+      try {
+        await bridge.call('destroy', { ...this.#location, force }, { writes: true })
+        return bridge.stop()
+      } catch (error) {
+        bridge.closing = this.#closed !== undefined
+        // A store that another tab or the browser has deleted may have a successor.
+        if (!['closed', 'storeReplaced'].includes((error as Failure).code)) throw error
+      }
     }
+    await this.close()
+    if (!this.#location.memory) await this.#destroyByName(force)
   }
 }

@@ -84,6 +84,8 @@ export interface AppendResult {
   readonly pending: boolean
   /** The id had been used, and this is the result of that append. */
   readonly duplicate: boolean
+  /** Resolves once a server has confirmed the append, or at once if none has to. It rejects with the server's reason. */
+  verdict(options?: Abortable): Promise<void>
 }
 
 export interface ReadStreamOptions extends Abortable {

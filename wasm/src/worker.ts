@@ -3,6 +3,7 @@
 import 'go-wasm-exec'
 import { messageOf } from './errors.js'
 import { nodeModule } from './node.js'
+import { ferrylogPost } from './post.js'
 import type { WorkerMessage } from './thread.js'
 
 declare const Go: new () => { importObject: WebAssembly.Imports; run(instance: WebAssembly.Instance): Promise<void> }
@@ -48,6 +49,7 @@ function deliver(): void {
 }
 
 async function run(module: WebAssembly.Module): Promise<void> {
+  Object.assign(globalThis, { ferrylogPost })
   const go = new Go()
   const instance = await WebAssembly.instantiate(module, { ...go.importObject, ferrylog: imports })
   memory = instance.exports.mem as WebAssembly.Memory
