@@ -34,7 +34,7 @@ func (s *Store) Verify(ctx context.Context) (VerifyReport, error) {
 		}
 	}
 	if problems := v.report.Problems; len(problems) > 0 {
-		return v.report, Errorf(ErrCorrupt, "the store is damaged: %s", problems[0].Message).in(problems[0].Stream)
+		return v.report, s.noteDamage(Errorf(ErrCorrupt, "the store is damaged: %s", problems[0].Message).in(problems[0].Stream))
 	}
 	return v.report, nil
 }
