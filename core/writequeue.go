@@ -2,6 +2,7 @@ package core
 
 import (
 	"context"
+	"runtime"
 	"slices"
 	"sync"
 )
@@ -30,6 +31,8 @@ type writeQueue struct {
 	mutex  sync.Mutex
 	queued []*write
 	turn   chan struct{}
+	// writers is how many the last commit served or kept waiting. The holder of the turn owns it.
+	writers int
 }
 
 func (s *Store) enqueue(w *write) *write {
@@ -89,7 +92,20 @@ func (s *Store) drainWrites() {
 	}
 }
 
+func (q *writeQueue) length() int {
+	q.mutex.Lock()
+	defer q.mutex.Unlock()
+	return len(q.queued)
+}
+
+// gatherYields bounds how often a commit lets the writers that the last one served run first. If
+// they write again at once, they then share this commit, where they would else take turns in halves.
+const gatherYields = 8
+
 func (q *writeQueue) takeGroup() []*write {
+	for i := 0; i < gatherYields && q.length() < q.writers; i++ {
+		runtime.Gosched()
+	}
 	q.mutex.Lock()
 	defer q.mutex.Unlock()
 	count, bytes := 0, 0
@@ -111,13 +127,14 @@ func (s *Store) commitGroup() (found bool) {
 	group := s.writes.takeGroup()
 	var err error = errPanicked
 	defer func() {
-		<-s.writes.turn
+		s.writes.writers = len(group) + s.writes.length()
 		for _, w := range group {
 			if err != nil {
 				w.err = err
 			}
 			s.finish(w)
 		}
+		<-s.writes.turn
 	}()
 	if len(group) == 0 {
 		return false

@@ -5,17 +5,15 @@ import (
 	"encoding/binary"
 	"sort"
 	"strings"
-	"time"
 	"unicode/utf8"
 
 	"github.com/cespare/xxhash/v2"
-	"github.com/jackc/pgx/v5/pgtype"
 
 	"github.com/ferrylog/ferrylog/chunk"
 )
 
-// columns is a row in the protocol's binary form, where NULL is nil. Reading it in place takes half
-// the time of Scan. A column of the wrong type reads as zero, and the row's checksum then fails.
+// columns is a row in the protocol's binary form, where NULL is nil. A column of the wrong type
+// reads as zero, and the row's checksum then fails.
 type columns [][]byte
 
 func (c columns) number(i int) uint64 {
@@ -28,20 +26,6 @@ func (c columns) number(i int) uint64 {
 		return uint64(c[i][0])
 	}
 	return 0
-}
-
-// postgresEpoch is the start of 2000, from which timestamps count microseconds, in Unix milliseconds.
-const postgresEpoch = 946_684_800_000
-
-func (c columns) millis(i int) uint64 {
-	if c[i] == nil {
-		return 0
-	}
-	return uint64(int64(c.number(i))/1000 + postgresEpoch)
-}
-
-func timestamp(millis uint64) pgtype.Timestamptz {
-	return pgtype.Timestamptz{Time: time.UnixMilli(int64(millis)), Valid: millis != 0}
 }
 
 // checksum covers all of a row, so that damage and edits by hand are noticed.
@@ -63,11 +47,11 @@ var (
 
 func escaped(text []byte) string { return escapes.Replace(string(text)) }
 
-func (c columns) unescaped(i int) []byte {
-	if bytes.IndexByte(c[i], 1) < 0 {
-		return c[i]
+func unescaped(text []byte) []byte {
+	if bytes.IndexByte(text, 1) < 0 {
+		return text
 	}
-	return []byte(unescapes.Replace(string(c[i])))
+	return []byte(unescapes.Replace(string(text)))
 }
 
 // pastEveryID sorts after every stream id.

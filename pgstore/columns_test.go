@@ -35,7 +35,7 @@ func TestColumnsHoldAllThatAChunkCan(t *testing.T) {
 	out := chunk.NewWriter(&encoded, chunk.Header{})
 	ok(t, out.Heading(chunk.Heading{Stream: []byte(`a"{,}\ NULL`)}))
 	for i, body := range []chunk.Body{
-		{Type: []byte("a\x00b\x01c\x010\x011"), AppendID: []byte("\x00"), Author: []byte("\x01\x00")},
+		{Type: []byte("a\x00b\x01;c\x010\x011\\101é"), AppendID: []byte("\x00"), Author: []byte("\x01\x00")},
 		{Time: 1, ReceivedAt: chunk.MaxNumber, Index: chunk.MaxNumber, SchemaVersion: math.MaxUint32},
 		{Type: bytes.Repeat([]byte{0}, chunk.MaxType), Payload: make([]byte, smallRowBytes), Metadata: []byte{0}},
 		{Type: []byte("NULL")},
@@ -56,7 +56,8 @@ func TestColumnsHoldAllThatAChunkCan(t *testing.T) {
 func TestEditsByHandGiveCorrupt(t *testing.T) {
 	s := newSubject(t)
 	s.add("a", "1", "2", "3")
-	s.exec(`CREATE TABLE good AS TABLE log`)
+	const written = `position, metadata, payload, stream, type, append_id, author, version, schema_version, append_index, checksum, time, received_at`
+	s.exec(`CREATE TABLE good AS SELECT ` + written + ` FROM log`)
 	for _, edit := range []string{
 		`payload = 'x'`, `metadata = 'x'`, `type = 'Other'`, `schema_version = 2`, `stream = 'b'`, `version = 9`, `position = 9`,
 		`append_id = NULL`, `append_index = 5`, `time = now() + '1 day'`, `time = 'infinity'`, `author = 'x'`, `received_at = now()`, ``,
@@ -70,7 +71,7 @@ func TestEditsByHandGiveCorrupt(t *testing.T) {
 		fails(t, core.ErrCorrupt, errorOf(collect(s.ReadAll(s.ctx, &core.ReadAllOptions{Backward: true}))))
 		fails(t, core.ErrCorrupt, errorOf(collect(s.ReadStream(s.ctx, "a", nil))))
 		fails(t, core.ErrCorrupt, errorOf(s.Verify(s.ctx)))
-		s.exec(`DELETE FROM log; INSERT INTO log TABLE good`)
+		s.exec(`DELETE FROM log; INSERT INTO log (` + written + `) TABLE good`)
 		need(s.Verify(s.ctx))(t)
 	}
 	s.exec(`UPDATE records SET value = 'x'`)

@@ -20,37 +20,47 @@ const (
 type rowQuery struct {
 	statement string
 	arguments []any
-	// order is the column that the window is about.
+	// order is where an envelope has the number that the window is about.
 	order int
+	// dense says that nearly every number of the window has a row.
+	dense bool
 }
 
 // readPage returns the rows at the window's near end, and whether they are all that it has.
 func (tx *transaction) readPage(query rowQuery, window core.Window) (rows []core.Row, all bool, err error) {
-	run := func(scan scanner, limit, smallBytes int) error {
+	run := func(take func(*fetched) error, limit, smallBytes int) error {
+		var f fetched
 		bounds := []any{min(window.Low, math.MaxInt64), min(window.High, math.MaxInt64), limit, smallBytes}
-		return tx.query(scan, query.statement, append(bounds, query.arguments...)...)
+		return tx.query(func(c columns) error {
+			if f = (fetched{c[0], c[1], c[2]}); len(f.envelope) < atTexts {
+				return core.Errorf(core.ErrCorrupt, "a row of the log from %d to %d has no envelope", window.Low, window.High)
+			}
+			return take(&f)
+		}, query.statement, append(bounds, query.arguments...)...)
 	}
 	var decoder rowDecoder
-	keep := func(c columns) error {
-		row, err := decoder.decode(c)
+	keep := func(f *fetched) error {
+		row, err := decoder.decode(f)
 		rows = append(rows, row)
 		return err
 	}
 	limit := min(window.Bytes/int(cmp.Or(tx.bodyBytes.Load(), usualBodyBytes))+1, maxPageRows)
-	rows = make([]core.Row, 0, min(uint64(limit), window.High-window.Low+1, 1024))
+	if query.dense {
+		rows = make([]core.Row, 0, min(uint64(limit), window.High-window.Low+1))
+	}
 	var seen, size, deferred int
-	err = run(func(c columns) error {
+	err = run(func(f *fetched) error {
 		switch seen++; {
 		case size > window.Bytes:
-		case deferred == 0 && c[columnLeftOut] == nil:
-			err := keep(c)
+		case deferred == 0 && f.whole():
+			err := keep(f)
 			size += len(rows[len(rows)-1].Body)
 			return err
 		default:
 			if deferred++; deferred == 1 {
-				*nearEnd(&window) = c.number(query.order)
+				*nearEnd(&window) = f.number(query.order)
 			}
-			size += int(c.number(columnLeftOut)) + len(c[columnMetadata]) + len(c[columnPayload]) + len(c[columnType])
+			size += len(f.envelope) + f.contentSize()
 		}
 		return nil
 	}, limit, smallRowBytes)
@@ -86,7 +96,7 @@ func (tx *transaction) StreamRows(stream string, versions core.Window) ([]core.R
 	rows, _, err := tx.readPage(rowQuery{
 		`SELECT ` + rowColumns + ` FROM {schema}.log WHERE stream = $5 AND version > 0 AND version BETWEEN $1 AND $2
 		ORDER BY version` + direction(versions.Backward) + ` LIMIT $3`,
-		[]any{stream}, columnVersion,
+		[]any{stream}, atVersion, true,
 	}, versions)
 	return rows, err
 }
@@ -104,7 +114,7 @@ func (tx *transaction) AllRows(streams []core.Range, positions core.Window) (row
 	}
 	rows, all, err := tx.readPage(rowQuery{
 		`SELECT ` + rowColumns + ` FROM ` + source + ` ORDER BY position` + direction(positions.Backward) + ` LIMIT $3`,
-		arguments, columnPosition,
+		arguments, atPosition, streams == nil,
 	}, positions)
 	if err != nil {
 		return nil, 0, err

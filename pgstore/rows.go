@@ -1,6 +1,11 @@
 package pgstore
 
 import (
+	"bytes"
+	"encoding/binary"
+	"strings"
+	"time"
+
 	"github.com/jackc/pgx/v5/pgtype"
 
 	"github.com/ferrylog/ferrylog/chunk"
@@ -10,51 +15,65 @@ import (
 // A row of the table log has no copy of the event's canonical body. That is built again from the
 // columns, so that what SQL shows is what Ferrylog reads. An erasure has its bytes as its payload.
 
-// rowColumns leaves the payload and the metadata out where they are together larger than $4, and
-// gives their size instead.
-const rowColumns = `position, version, schema_version, append_index, checksum, time, received_at, stream, type, append_id, author,
-	CASE WHEN ` + contentSize + ` <= $4 THEN metadata END,
-	CASE WHEN ` + contentSize + ` <= $4 THEN payload END,
-	CASE WHEN ` + contentSize + ` > $4 THEN ` + contentSize + ` END`
+// rowColumns leaves out metadata or a payload that is larger than $4.
+const rowColumns = `envelope, CASE WHEN octet_length(metadata) <= $4 THEN metadata END, CASE WHEN octet_length(payload) <= $4 THEN payload END`
 
-const contentSize = `octet_length(payload) + coalesce(octet_length(metadata), 0)`
+// fetched is a row of rowColumns.
+type fetched struct{ envelope, metadata, payload []byte }
 
-// The places in rowColumns.
+// The offsets in an envelope, which schema.sql lays out.
 const (
-	columnPosition = iota
-	columnVersion
-	columnSchemaVersion
-	columnAppendIndex
-	columnChecksum
-	columnTime
-	columnReceivedAt
-	columnStream
-	columnType
-	columnAppendID
-	columnAuthor
-	columnMetadata
-	columnPayload
-	columnLeftOut
+	atPosition      = 0
+	atVersion       = 8
+	atChecksum      = 16
+	atAppendIndex   = 24
+	atSchemaVersion = 32
+	atTime          = 40
+	atReceivedAt    = 48
+	atContentSize   = 56
+	atTexts         = 60
 )
+
+// textSeparator cannot occur in a stream id, nor in escaped text.
+var textSeparator = []byte("\x01;")
+
+func (f *fetched) number(at int) uint64 { return binary.BigEndian.Uint64(f.envelope[at:]) }
+
+// postgresEpoch is the start of 2000, from which timestamps count microseconds, in Unix milliseconds.
+const postgresEpoch = 946_684_800_000
+
+func (f *fetched) millis(at int) uint64 { return uint64(int64(f.number(at))/1000 + postgresEpoch) }
+
+func timestamp(millis uint64) pgtype.Timestamptz {
+	return pgtype.Timestamptz{Time: time.UnixMilli(int64(millis)), Valid: millis != 0}
+}
+
+func (f *fetched) contentSize() int { return int(binary.BigEndian.Uint32(f.envelope[atContentSize:])) }
+
+func (f *fetched) whole() bool { return len(f.metadata)+len(f.payload) == f.contentSize() }
 
 func rowChecksum(row *core.Row) uint64 {
 	return checksum(row.Stream, row.Body, row.Position, row.Version)
 }
 
-// rowDecoder builds bodies in slabs, to save allocations.
+// rowDecoder builds bodies and stream ids in slabs, to save allocations.
 type rowDecoder struct {
 	slab   []byte
+	ids    strings.Builder
 	stream string
 }
 
 const slabBytes = 64 << 10
 
-func (d *rowDecoder) decode(c columns) (core.Row, error) {
+func (d *rowDecoder) decode(f *fetched) (core.Row, error) {
+	stream, texts, _ := bytes.Cut(f.envelope[atTexts:], textSeparator)
+	eventType, texts, _ := bytes.Cut(texts, textSeparator)
+	appendID, author, _ := bytes.Cut(texts, textSeparator)
 	body := chunk.Body{
-		Version: c.number(columnVersion), SchemaVersion: uint32(c.number(columnSchemaVersion)),
-		Type: c.unescaped(columnType), Metadata: c[columnMetadata], Payload: c[columnPayload],
-		AppendID: c.unescaped(columnAppendID), Index: c.number(columnAppendIndex), Time: c.millis(columnTime),
-		Author: c.unescaped(columnAuthor), ReceivedAt: c.millis(columnReceivedAt),
+		Version: f.number(atVersion), SchemaVersion: uint32(f.number(atSchemaVersion)),
+		Type: unescaped(eventType), Metadata: f.metadata, Payload: f.payload,
+		AppendID: unescaped(appendID), Index: f.number(atAppendIndex), Time: f.millis(atTime),
+		Author: unescaped(author), ReceivedAt: f.millis(atReceivedAt),
 	}
 	if size := body.MaxEncodedSize(); cap(d.slab)-len(d.slab) < size {
 		d.slab = make([]byte, 0, max(size, min(4*cap(d.slab), slabBytes)))
@@ -65,11 +84,16 @@ func (d *rowDecoder) decode(c columns) (core.Row, error) {
 	} else {
 		d.slab = body.Encode(d.slab)
 	}
-	if d.stream != string(c[columnStream]) {
-		d.stream = string(c[columnStream])
+	if d.stream != string(stream) {
+		if d.ids.Cap()-d.ids.Len() < len(stream) {
+			d.ids.Reset()
+			d.ids.Grow(max(len(stream), cap(d.slab)/16))
+		}
+		d.ids.Write(stream)
+		d.stream = d.ids.String()[d.ids.Len()-len(stream):]
 	}
-	row := core.Row{Stream: d.stream, Position: c.number(columnPosition), Version: body.Version, Body: d.slab[start:len(d.slab):len(d.slab)]}
-	if rowChecksum(&row) != c.number(columnChecksum) {
+	row := core.Row{Stream: d.stream, Position: f.number(atPosition), Version: body.Version, Body: d.slab[start:len(d.slab):len(d.slab)]}
+	if rowChecksum(&row) != f.number(atChecksum) {
 		return row, corruptIn(row.Stream, "the row at position %d (version %d of stream %q) fails its checksum", row.Position, row.Version, row.Stream)
 	}
 	return row, nil

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"iter"
 	"log"
+	"os"
 	"testing"
 	"time"
 
@@ -18,6 +19,10 @@ import (
 var database *pgtest.Server
 
 func TestMain(m *testing.M) {
+	if url := os.Getenv(nodeVariable); url != "" {
+		runNode(url)
+		return
+	}
 	var err error
 	if database, err = pgtest.New(); err != nil {
 		log.Fatal(err)
