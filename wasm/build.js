@@ -8,10 +8,13 @@ import { fileURLToPath } from 'node:url'
 import { brotliCompressSync, constants } from 'node:zlib'
 import * as esbuild from 'esbuild'
 import { compact } from './compact.js'
+import { dropLineNumbers } from './lines.js'
 
 const budgetKilobytes = 1150
 // Compressing takes most of the time, so the edit-and-test loop can leave it out.
 const quick = process.argv.includes('--quick')
+// For debugging: Go's panics then show files and lines, and the size is not checked.
+const withLines = process.argv.includes('--lines')
 
 process.chdir(fileURLToPath(new URL('..', import.meta.url)))
 
@@ -45,7 +48,7 @@ async function build(outdir) {
   const flags = ['-trimpath', '-buildvcs=false', `-ldflags=-s -w -X main.build=${id}`]
   const wasm = path.join(outdir, 'ferrylog.wasm')
   run('go', ['build', ...flags, '-o', wasm, './wasm'], { GOOS: 'js', GOARCH: 'wasm' })
-  fs.writeFileSync(wasm, compact(fs.readFileSync(wasm)))
+  fs.writeFileSync(wasm, compact(fs.readFileSync(wasm), withLines ? undefined : dropLineNumbers))
 
   const shared = { outdir, bundle: true, format: 'esm', target: 'es2022', logLevel: 'warning' }
   const define = { FERRYLOG_BUILD: JSON.stringify(id) }
@@ -75,7 +78,7 @@ try {
   fs.chmodSync(staging, 0o755)
   fs.rmSync('dist', { recursive: true, force: true })
   fs.cpSync(staging, 'dist', { recursive: true })
-  if (!quick) checkSize(staging)
+  if (!quick && !withLines) checkSize(staging)
 } catch (error) {
   console.error(error.message)
   process.exitCode = 1

@@ -34,7 +34,7 @@ function encodeNumber(value) {
   return [0, 7, 14, 21, 28].map((shift) => ((value >> shift) & 0x7f) | (shift < 28 ? 0x80 : 0))
 }
 
-function joinSegments(section) {
+function joinSegments(section, edit) {
   const cursor = new Cursor(section)
   const segments = Array.from({ length: cursor.number() }, () => {
     cursor.expect(activeSegment)
@@ -46,18 +46,19 @@ function joinSegments(section) {
   const start = segments[0].address
   const memory = Buffer.alloc(segments.at(-1).address + segments.at(-1).bytes.length - start)
   for (const { address, bytes } of segments) memory.set(bytes, address - start)
+  edit?.(memory)
   const head = [1, activeSegment, i32Const, ...encodeNumber(start), endOfExpression, ...encodeNumber(memory.length)]
   return Buffer.concat([Buffer.from(head), memory])
 }
 
-/** Returns a Go wasm module with its data in one segment. */
-export function compact(wasm) {
+/** Returns a Go wasm module with its data in one segment, which edit may change in place. */
+export function compact(wasm, edit) {
   const cursor = new Cursor(wasm)
   const parts = [cursor.take(headerBytes)]
   while (cursor.at < wasm.length) {
     const [id] = cursor.take(1)
     const section = cursor.take(cursor.number())
-    const content = id === dataSection ? joinSegments(section) : section
+    const content = id === dataSection ? joinSegments(section, edit) : section
     parts.push(Buffer.from([id, ...encodeNumber(content.length)]), content)
   }
   return Buffer.concat(parts)

@@ -7,6 +7,7 @@ import { ferrylogPost } from './post.js'
 import type { WorkerMessage } from './thread.js'
 
 declare const Go: new () => { importObject: WebAssembly.Imports; run(instance: WebAssembly.Instance): Promise<void> }
+declare const fs: { writeSync(file: number, bytes: Uint8Array): number }
 /** Set by jsbridge/serve_js.go, which then calls take. */
 declare function ferrylogReceive(size: number): void
 
@@ -51,6 +52,13 @@ function deliver(): void {
 async function run(module: WebAssembly.Module): Promise<void> {
   Object.assign(globalThis, { ferrylogPost })
   const go = new Go()
+  // Go prints a panic just before it exits, and a worker's console may be gone by then.
+  let printed = ''
+  const { writeSync } = fs
+  fs.writeSync = (file, bytes) => {
+    printed = (printed + new TextDecoder().decode(bytes)).slice(0, 4000)
+    return writeSync(file, bytes)
+  }
   const instance = await WebAssembly.instantiate(module, { ...go.importObject, ferrylog: imports })
   memory = instance.exports.mem as WebAssembly.Memory
   const exited = go.run(instance)
@@ -61,7 +69,7 @@ async function run(module: WebAssembly.Module): Promise<void> {
   running = true
   exited.finally(() => {
     running = false
-    post({ stopped: 'the Go program exited, and the console says why' })
+    post({ stopped: `the Go program exited\n${printed}` })
   })
 }
 

@@ -59,7 +59,9 @@ test('a wrong wasm URL is named', async () => {
 })
 
 test('the wasm of another build or another program is refused', async () => {
-  const [, build] = (await fs.readFile(entry, 'utf8')).match(/"hello", "(\w+)"/)
+  const scripts = (await fs.readdir(new URL('.', entry))).filter((name) => name.endsWith('.js'))
+  const source = await Promise.all(scripts.map((name) => fs.readFile(new URL(name, entry), 'utf8')))
+  const [, build] = source.join().match(/"hello", "(\w+)"/)
   const otherBuild = await fs.readFile(wasm)
   while (otherBuild.includes(build)) otherBuild.write('other', otherBuild.indexOf(build))
   const emptyModule = Buffer.from('\0asm\x01\0\0\0')
