@@ -1,9 +1,6 @@
 package chunk
 
-import (
-	"math"
-	"unicode/utf8"
-)
+import "unicode/utf8"
 
 const (
 	keyVersion    = 0
@@ -37,11 +34,10 @@ type Body struct {
 	Author     []byte
 	ReceivedAt uint64
 
-	canonical bool
-	identity  []byte
+	identity []byte
 }
 
-// Identity returns, after Encode or a Parse of canonical bytes, the part that the event's writer
+// Identity returns, after Encode or Parse, the part that the event's writer
 // chose: all but the version and the server's stamps. A server's acceptance does not change it.
 func (b *Body) Identity() []byte { return b.identity }
 
@@ -81,98 +77,7 @@ func (b *Body) MaxEncodedSize() int {
 	return 80 + len(b.Type) + len(b.Metadata) + len(b.Payload) + len(b.AppendID) + len(b.Author)
 }
 
-// Parse fills b from an encoded body and checks its fields. The error is an *Error.
-func (b *Body) Parse(encoded []byte) error {
-	if err := b.parse(encoded); err != nil {
-		return err
-	}
-	return nil
-}
-
-func (b *Body) parse(encoded []byte) *Error {
-	*b = Body{}
-	w := walker{data: encoded}
-	var seen keySet
-	var previous, schema uint64
-	identityStart, identityEnd := 0, 0
-	for range w.expect(majorMap, "a body") {
-		key := w.key(&seen)
-		if w.err != nil {
-			break
-		}
-		w.loose = w.loose || key < previous
-		previous = key
-		switch key {
-		case keyVersion:
-			b.Version = w.uint("the version")
-			identityStart = w.at
-		case keySchema:
-			schema = w.uint("the schema version")
-		case keyType:
-			b.Type = w.text("the type")
-		case keyMetadata:
-			if b.Metadata = w.bytes("the metadata"); len(b.Metadata) == 0 {
-				w.fail(malformed("metadata is present but empty"))
-			}
-		case keyPayload:
-			b.Payload = w.bytes("the payload")
-		case keyAppendID:
-			b.AppendID = w.label("the append id")
-		case keyIndex:
-			b.Index = w.number("the index")
-		case keyTime:
-			b.Time = w.number("the time")
-		case keyAuthor:
-			b.Author = w.label("the author")
-		case keyReceivedAt:
-			b.ReceivedAt = w.number("the time received")
-		default:
-			w.skip()
-		}
-		if key <= keyTime {
-			identityEnd = w.at
-		}
-	}
-	switch {
-	case w.err != nil && w.err.Kind != Malformed:
-		return malformed("a body ends inside a field")
-	case w.err != nil:
-		return w.err
-	case w.at != len(encoded):
-		return malformed("a body has bytes after its map")
-	case !seen.has(keyType) || !seen.has(keyPayload):
-		return malformed("a body lacks its type or its payload")
-	case schema > math.MaxUint32:
-		return malformed("the schema version does not fit in 32 bits")
-	}
-	b.SchemaVersion = uint32(schema)
-	if b.canonical = !w.loose; b.canonical {
-		b.identity = encoded[identityStart:identityEnd]
-	}
-	return b.check()
-}
-
-// label reads optional text, which canonical form leaves out when it is empty.
-func (w *walker) label(what string) []byte {
-	text := w.text(what)
-	if len(text) > MaxLabel || !utf8.Valid(text) {
-		w.fail(malformed(what + " is not UTF-8 of at most 256 bytes"))
-	}
-	w.loose = w.loose || len(text) == 0
-	return text
-}
-
-// number reads an optional number, which canonical form leaves out when it is zero.
-func (w *walker) number(what string) uint64 {
-	n := w.uint(what)
-	if n > MaxNumber {
-		w.fail(malformed(what + " is above 2^53-1"))
-	}
-	w.loose = w.loose || n == 0
-	return n
-}
-
-// Check says whether the fields that every event has are within the format. The error is an *Error.
+// Check says whether the fields are within the format. The error is an *Error.
 func (b *Body) Check() error {
 	if err := b.check(); err != nil {
 		return err
@@ -194,6 +99,12 @@ func (b *Body) check() *Error {
 		return tooLarge("payload and metadata are larger than 16 MiB")
 	case !utf8.Valid(b.Type):
 		return malformed("the type is not UTF-8")
+	case b.Index|b.Time|b.ReceivedAt > MaxNumber:
+		return malformed("the index or a time is above 2^53-1")
+	case !isLabel(b.AppendID) || !isLabel(b.Author):
+		return malformed("the append id or the author is not UTF-8 of at most 256 bytes")
 	}
 	return nil
 }
+
+func isLabel(text []byte) bool { return len(text) == 0 || len(text) <= MaxLabel && utf8.Valid(text) }

@@ -51,8 +51,6 @@ type walker struct {
 	data []byte
 	at   int
 	err  *Error
-	// loose records anything that the writer of this package would have written differently.
-	loose bool
 	// need is a lower bound on the item's size, once err is errShort.
 	need int
 }
@@ -86,9 +84,6 @@ func (w *walker) failTooLarge() {
 	}
 }
 
-// shortestFrom is the least value that needs 1, 2, 4 and 8 bytes after the first.
-var shortestFrom = [4]uint64{24, 1 << 8, 1 << 16, 1 << 32}
-
 func (w *walker) head() (major byte, n uint64) {
 	if w.at >= len(w.data) {
 		w.take(1)
@@ -106,9 +101,6 @@ func (w *walker) head() (major byte, n uint64) {
 	}
 	for _, b := range w.take(1 << (info - 24)) {
 		n = n<<8 | uint64(b)
-	}
-	if n < shortestFrom[info-24] {
-		w.loose = true
 	}
 	return major, n
 }
@@ -135,7 +127,6 @@ func (w *walker) triple(what string) [3]uint64 {
 
 // skip passes over one value. It counts instead of recursing, so nesting costs no stack.
 func (w *walker) skip() {
-	w.loose = true
 	for remaining := uint64(1); remaining > 0 && w.err == nil; remaining-- {
 		switch major, n := w.head(); major {
 		case majorBytes, majorText:

@@ -205,15 +205,10 @@ func (r *Reader) block(w *walker) Kind {
 	if uint32(claimed) != checksum(encoded) {
 		return KindCorruptBlock
 	}
-	err := r.Body.parse(encoded)
-	if err == nil && !r.Body.canonical {
-		encoded = r.Body.Encode(nil)
-		err = r.Body.parse(encoded)
-	}
-	if err != nil {
+	var err *Error
+	if r.Encoded, err = r.Body.parse(encoded); err != nil {
 		w.fail(err)
 	}
-	r.Encoded = encoded
 	return KindBlock
 }
 
