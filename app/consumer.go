@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"github.com/ferrylog/ferrylog/core"
-	"github.com/ferrylog/ferrylog/internal/fold"
 )
 
 // Consumer describes a durable subscription, for a read model or for side effects. Its callbacks
@@ -115,7 +114,7 @@ func (c *consumption) backOff(ctx context.Context, failure error) error {
 	}
 	c.failures++
 	pause = min(pause, c.MaxBackoff)
-	return fold.Sleep(ctx, pause-rand.N(pause/4+1))
+	return sleep(ctx, pause-rand.N(pause/4+1))
 }
 
 // follow reads anew after each failure, so that it never delivers what was erased meanwhile.

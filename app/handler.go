@@ -6,7 +6,6 @@ import (
 	"errors"
 	"reflect"
 	"sync"
-	"time"
 
 	"github.com/ferrylog/ferrylog/core"
 	"github.com/ferrylog/ferrylog/internal/fold"
@@ -152,8 +151,8 @@ func (h *Handler[E, S]) run(ctx context.Context, stream string, command storedCo
 	}
 	defer h.giveBack(stream)
 	err = r.inTurn(ctx, func() error {
-		for attempt := 1; ; attempt++ {
-			start := time.Now()
+		defer r.feed.Finish(ctx)
+		for {
 			events, err := h.decide(ctx, r, command)
 			if err != nil {
 				return err
@@ -165,7 +164,7 @@ func (h *Handler[E, S]) run(ctx context.Context, stream string, command storedCo
 			if !errors.Is(err, core.ErrConflict) {
 				return err
 			}
-			if err := fold.AwaitRetry(ctx, stream, attempt, time.Since(start)); err != nil {
+			if err := r.feed.Lost(ctx); err != nil {
 				return err
 			}
 		}

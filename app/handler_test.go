@@ -6,6 +6,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"testing/synctest"
 
 	"github.com/ferrylog/ferrylog/app"
 	"github.com/ferrylog/ferrylog/core"
@@ -88,4 +89,36 @@ func TestHandleStartsFromASnapshot(t *testing.T) {
 	var folded atomic.Int64
 	failsWith(t, errorOf(listHandler(store, &folded, nil).Handle(ctx, "a", addOnce{"3"}, nil)), errPresent)
 	equal(t, folded.Load(), 1)
+}
+
+func TestCommandThatKeepsLosingGetsItsTurn(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		store := open(t)
+		rival := listHandler(store, nil, nil)
+		var rivals sync.WaitGroup
+		attempts := 0
+		slow := listHandler(store, nil, func() {
+			attempts++
+			rivals.Go(func() { must(rival.Handle(ctx, "a", addNext{}, nil)) })
+			synctest.Wait()
+		})
+		equal(t, must(slow.Handle(ctx, "a", addNext{}, nil)).Head.Version, 3)
+		rivals.Wait()
+		equal(t, attempts, 3)
+		equal(t, len(derived(store)), 0)
+	})
+}
+
+func TestCommandThatFreezesInItsTurnStopsNoOther(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		store := open(t)
+		rival := listHandler(store, nil, nil)
+		rounds := 5
+		frozen := listHandler(store, nil, func() {
+			if rounds--; rounds >= 0 {
+				must(rival.Handle(ctx, "a", addNext{}, nil))
+			}
+		})
+		equal(t, must(frozen.Handle(ctx, "a", addNext{}, nil)).Head.Version, 6)
+	})
 }

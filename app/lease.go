@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/ferrylog/ferrylog/core"
-	"github.com/ferrylog/ferrylog/internal/fold"
 )
 
 // consumerRecord keeps a consumer's place with its lease, so that only the owner can move it.
@@ -81,7 +80,7 @@ func (l *lease) acquire(ctx context.Context) (taken consumerRecord, since time.T
 			return nil
 		})
 		if err == nil && taken.Owner != l.owner {
-			if err = fold.Sleep(ctx, l.term/10); err == nil {
+			if err = sleep(ctx, l.term/10); err == nil {
 				continue
 			}
 		}
@@ -95,7 +94,7 @@ func (l *lease) renew(ctx context.Context, since time.Time, lose context.CancelC
 	safeFor := l.term * 3 / 4
 	expiry := time.AfterFunc(safeFor-time.Since(since), func() { lose(errLeaseLost) })
 	defer expiry.Stop()
-	for fold.Sleep(ctx, l.term/4) == nil {
+	for sleep(ctx, l.term/4) == nil {
 		since = time.Now()
 		switch err := l.update(ctx, func(*consumerRecord) {}); {
 		case err == nil:
@@ -122,4 +121,14 @@ func (l *lease) update(ctx context.Context, change func(*consumerRecord)) error 
 		tx.Encode(l.key, &record)
 		return nil
 	})
+}
+
+// sleep gives ErrCanceled when ctx ends first.
+func sleep(ctx context.Context, duration time.Duration) error {
+	select {
+	case <-time.After(duration):
+		return nil
+	case <-ctx.Done():
+		return core.AsError(ctx.Err())
+	}
 }

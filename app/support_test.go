@@ -105,7 +105,10 @@ func derived(store *core.Store) map[string]string {
 	records := map[string]string{}
 	check(store.View(ctx, func(v *core.View) error {
 		for record, err := range v.EachRecord(core.Prefixed(core.DerivedKey("", "")[:2]), false) {
-			records[record.Key] = string(must(record, err).Value)
+			if err != nil {
+				return err
+			}
+			records[record.Key] = string(record.Value)
 		}
 		return nil
 	}))
@@ -152,10 +155,14 @@ func (l *link) pull(settled []core.Settlement, reset bool) {
 	}))
 	check(l.replica.Update(ctx, func(tx *core.Tx) error {
 		if reset {
-			check(tx.UseShadow(true))
+			if err := tx.UseShadow(true); err != nil {
+				return err
+			}
 			defer tx.SwapLog()
 		}
-		must(tx.Settle(settled))
+		if _, err := tx.Settle(settled); err != nil {
+			return err
+		}
 		return errorOf(tx.ApplyPage(must(core.ReadPage(ctx, page.Bytes()))))
 	}))
 }

@@ -2,7 +2,6 @@ package jsbridge
 
 import (
 	"bytes"
-	"time"
 
 	"github.com/ferrylog/ferrylog/core"
 	"github.com/ferrylog/ferrylog/internal/fold"
@@ -13,16 +12,28 @@ import (
 
 func init() {
 	handle("watch", watch)
-	handle("foldNext", foldNext)
-	handle("foldSave", foldSave)
+	handleFeed("foldNext", foldNext)
+	handleFeed("foldSave", foldSave)
 	handle("foldEnd", func(c *call, id uint64) (any, error) {
 		c.session.mutex.Lock()
 		defer c.session.mutex.Unlock()
 		delete(c.session.feeds, id)
 		return nil, nil
 	})
-	handle("awaitRetry", func(c *call, arguments foldArguments) (any, error) {
-		return nil, fold.AwaitRetry(c.ctx, arguments.Stream, arguments.Attempt, time.Duration(arguments.Micros)*time.Microsecond)
+	handleFeed("foldLost", func(c *call, feed *fold.Feed, _ *foldArguments) (any, error) { return nil, feed.Lost(c.ctx) })
+	handleFeed("foldFinish", func(c *call, feed *fold.Feed, _ *foldArguments) (any, error) {
+		feed.Finish(c.ctx)
+		return nil, nil
+	})
+}
+
+func handleFeed(name string, run func(*call, *fold.Feed, *foldArguments) (any, error)) {
+	handle(name, func(c *call, arguments foldArguments) (any, error) {
+		feed, err := c.feed(&arguments)
+		if err != nil {
+			return nil, err
+		}
+		return run(c, feed, &arguments)
 	})
 }
 
@@ -36,8 +47,6 @@ type foldArguments struct {
 
 	Lines []byte
 	Whole bool
-
-	Attempt, Micros int
 }
 
 // watch emits an item at once, and whenever the events under a path may have changed.
@@ -71,11 +80,7 @@ func (c *call) feed(arguments *foldArguments) (*fold.Feed, error) {
 	return s.feeds[arguments.ID], nil
 }
 
-func foldNext(c *call, arguments foldArguments) (any, error) {
-	feed, err := c.feed(&arguments)
-	if err != nil {
-		return nil, err
-	}
+func foldNext(c *call, feed *fold.Feed, arguments *foldArguments) (any, error) {
 	if arguments.Abandon {
 		feed.Abandon(arguments.Unreadable)
 	}
@@ -98,11 +103,7 @@ func foldNext(c *call, arguments foldArguments) (any, error) {
 	return []any{step.Restart, step.Rebase, step.More, headOf(step.Head), saveInMillis}, err
 }
 
-func foldSave(c *call, arguments foldArguments) (any, error) {
-	feed, err := c.feed(&arguments)
-	if err != nil {
-		return nil, err
-	}
+func foldSave(c *call, feed *fold.Feed, arguments *foldArguments) (any, error) {
 	var entries []fold.Entry
 	for line := range bytes.Lines(arguments.Lines) {
 		key, state, _ := bytes.Cut(line[:len(line)-1], []byte{'\t'})

@@ -121,6 +121,9 @@ func (f *Feed) Due() (wait time.Duration, unsaved bool) {
 		return 0, true
 	}
 	pause := leastPause + time.Duration(s.stateBytes)*(time.Second/bytesPerSecond)
+	if !f.upToDate {
+		pause += catchUpPause
+	}
 	return max(0, pause-time.Since(s.since)), s.events > 0
 }
 
@@ -131,6 +134,7 @@ const (
 	checkpointEvents = 1000
 	eventOverhead    = 256
 	leastPause       = time.Second
+	catchUpPause     = 10 * time.Second // a reader is waiting
 	bytesPerSecond   = 256 << 10
 )
 

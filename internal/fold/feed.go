@@ -1,6 +1,6 @@
 // Package fold holds the rules of projections and command handlers that need none of the app's
-// code: what to fold next, when to start over, when and how to save a checkpoint, and when to try a
-// command again. States are bytes here. Package app and the npm package run the reducers.
+// code: what to fold next, when to start over, when and how to save a checkpoint, and whose turn it
+// is on a contested stream. States are bytes here. Package app and the npm package run the reducers.
 package fold
 
 import (
@@ -63,6 +63,7 @@ type Step struct {
 type Feed struct {
 	store *core.Store
 	spec  Spec
+	turn  turn
 	place
 }
 
@@ -105,7 +106,7 @@ func (f *Feed) Abandon(unreadable bool) { f.place = place{distrust: f.distrust |
 // Next returns the next Step. After an error, the Feed stands where it stood.
 func (f *Feed) Next(ctx context.Context) (step Step, err error) {
 	var next Feed
-	err = f.store.View(ctx, func(v *core.View) error {
+	err = f.viewInTurn(ctx, func(v *core.View) error {
 		next, step = *f, Step{}
 		return next.advance(v, &step)
 	})

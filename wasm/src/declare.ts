@@ -2,7 +2,7 @@ import * as is from './check.js'
 import { type ErrorCode, errorOf, FerrylogError, messageOf } from './errors.js'
 import { checkJson } from './json.js'
 import type { Store } from './store.js'
-import type { AppendOptions, AppendResult, NewEvent, StoredEvent } from './types.js'
+import type { AppendOptions, AppendResult, NewEvent, Run, StoredEvent } from './types.js'
 
 type Upcaster<To = unknown> = (old: never) => To
 
@@ -127,6 +127,11 @@ export class Events<Types extends EventTypes> {
     }
   }
 
+  /** Upcasts the events of a parked conflict's runs. */
+  decodeRuns(runs: readonly Run[]): EventOf<Types, Name<Types>, NewEvent & { stream: string }>[] {
+    return runs.flatMap(({ stream, events }) => events.map((event) => this.decode({ ...event, stream })))
+  }
+
   /** Upcasts the events of a read, such as `store.readStream(id)`. */
   async *read(events: AsyncIterable<StoredEvent>): AsyncGenerator<EventOf<Types>> {
     for await (const event of events) yield this.decode(event)
@@ -154,6 +159,6 @@ export class Events<Types extends EventTypes> {
 function eventError(code: ErrorCode, event: RawEvent, problem: string, options?: { cause: unknown }): FerrylogError {
   const { stream, version, type } = event
   if (stream === undefined) return new FerrylogError({ code, message: `an event (${type}) ${problem}` }, options)
-  const message = `event ${version} of stream ${JSON.stringify(stream)} (${type}) ${problem}`
+  const message = `${version ? `event ${version}` : 'an event'} of stream ${JSON.stringify(stream)} (${type}) ${problem}`
   return new FerrylogError({ code, message, stream }, options)
 }

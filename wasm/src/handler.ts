@@ -1,8 +1,9 @@
 import { appendManyChecks, encodeRun, readAppendResult } from './append.js'
 import { canceled } from './bridge.js'
 import * as is from './check.js'
+import type { Conflict } from './conflict.js'
 import type { EventTypes, Fold, NewEventOf } from './declare.js'
-import { FerrylogError } from './errors.js'
+import { errorOf, FerrylogError } from './errors.js'
 import { fromJson, toJson } from './json.js'
 import { specOf } from './projection.js'
 import { type Folder, RunnerRef } from './runner.js'
@@ -24,6 +25,11 @@ export interface Handler<Command> {
    * loaded. If another writer comes first it decides again, up to 64 times, and then gives `conflict`.
    */
   handle(stream: string, command: Command, options?: HandleOptions): Promise<AppendResult>
+  /**
+   * Decides a conflict's command again, on the state that the replica shows now, and appends in the
+   * transaction that removes the conflict. If the decision throws, the conflict stays.
+   */
+  redecide(conflict: Conflict, options?: Abortable): Promise<AppendResult>
 }
 
 const { note, signal } = appendManyChecks
@@ -54,18 +60,23 @@ export function handler<Types extends EventTypes, State, Command>(
   ): Promise<AppendResult> {
     const runner = new RunnerRef(store, fold, { ...spec, stream, snapshot: true }, makeFolder).get()
     return runner.inTurn(async () => {
-      for (let attempt = 1; ; attempt++) {
-        if (signal?.aborted) throw canceled(signal)
-        const start = performance.now()
-        const [state, head] = await runner.catchUp()
-        const events = fold.events.encode(decide(state, fromJson(commandJson) as Command))
-        try {
-          return await commit(events, head)
-        } catch (error) {
-          if (!(error instanceof FerrylogError && error.code === 'conflict')) throw error
+      let lost = false
+      try {
+        for (;;) {
+          if (signal?.aborted) throw canceled(signal)
+          const [state, head] = await runner.catchUp()
+          const events = fold.events.encode(decide(state, fromJson(commandJson) as Command))
+          try {
+            return await commit(events, head)
+          } catch (error) {
+            if (!(error instanceof FerrylogError && error.code === 'conflict')) throw error
+          }
+          lost = true
+          await runner.call('foldLost')
         }
-        const micros = Math.round(1000 * (performance.now() - start))
-        await store.bridge.call('awaitRetry', { stream, attempt, micros }, { signal })
+      } finally {
+        // It fails only if the store has closed, which does not change the command's outcome.
+        if (lost) await runner.call('foldFinish').catch(() => {})
       }
     })
   }
@@ -79,6 +90,22 @@ export function handler<Types extends EventTypes, State, Command>(
         if (events.length === 0) return readAppendResult(['', [head], 0, false, false], store.sync)
         return await store.appendEncoded([encodeRun(stream, events, head)], checked, stored)
       })
+    },
+
+    async redecide({ id, command: stored, note, runs }, options) {
+      const checked = is.abortable(options)
+      const stream = runs[0]?.stream
+      if (!is.isPlainObject(stored) || stored.fold !== fold.name || stream === undefined) {
+        throw errorOf('invalid', `conflict "${id}" has no command of fold "${fold.name}"`)
+      }
+      return await run(stream, toJson(stored.data, 'command').text, checked, (events, head) =>
+        store.sync.replaceEncoded(
+          id,
+          [encodeRun(stream, events, head)],
+          { ...checked, note },
+          toJson(stored, 'command'),
+        ),
+      )
     },
   }
 }

@@ -14,6 +14,7 @@ export {
 export { type ErrorCode, type Failure, FerrylogError } from './errors.js'
 export { type Decide, type HandleOptions, type Handler, handler } from './handler.js'
 export type { Live, Snapshot } from './live.js'
+export { liveConflicts, liveSyncStatus } from './livesync.js'
 export { type DestroyOptions, destroy, type OpenOptions, open } from './open.js'
 export { liveStream, project, projectByStream, type Source, type StreamValue } from './projection.js'
 export type { Reading } from './reading.js'

@@ -14,13 +14,9 @@ export type Source = { stream: string; path?: undefined } | { path?: string | un
 const streamId: is.Check = (value) => (value === '' ? 'a string that is not empty' : is.text(value))
 
 /** @internal */
-export function specOf({
-  name,
-  version,
-  reduce,
-}: Pick<Fold<EventTypes, never>, 'name' | 'version'> & { reduce: unknown }): Spec {
-  if (is.func(reduce)) throw is.refusal('the fold', 'made by events.fold()', reduce)
-  return { name, version }
+export function specOf<Types extends EventTypes, State>(fold: Fold<Types, State>): Spec {
+  if (typeof fold?.reduce !== 'function') throw is.refusal('the fold', 'made by events.fold()', fold)
+  return { name: fold.name, version: fold.version }
 }
 
 /**

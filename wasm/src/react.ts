@@ -1,11 +1,14 @@
 // Hooks for React 18 and later. On a server, and while hydrating, each gives a loading snapshot.
 
 import { useEffect, useMemo, useRef, useState, useSyncExternalStore } from 'react'
+import type { Conflict } from './conflict.js'
 import type { EventOf, Events, EventTypes, Fold } from './declare.js'
 import { failed, type Live, loading, ready, type Snapshot } from './live.js'
+import { liveConflicts, liveSyncStatus } from './livesync.js'
 import { type OpenOptions, open } from './open.js'
 import { liveStream, project, projectByStream, type Source, type StreamValue } from './projection.js'
 import type { Store } from './store.js'
+import type { SyncStatus } from './sync.js'
 
 const subscribeToNothing = () => () => {}
 const stillLoading = () => loading
@@ -56,6 +59,16 @@ export function useStream(
     stream,
     Object.keys(events?.types ?? {}).join(),
   ])
+}
+
+/** Follows a replica's sync status. */
+export function useSyncStatus(store: Store | undefined): Snapshot<SyncStatus> {
+  return useLiveOf(store, liveSyncStatus, [])
+}
+
+/** Follows a replica's conflicts. */
+export function useConflicts(store: Store | undefined): Snapshot<readonly Conflict[]> {
+  return useLiveOf(store, liveConflicts, [])
 }
 
 const shared = new Map<string, { opening: Promise<Store>; users: number }>()

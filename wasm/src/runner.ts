@@ -1,5 +1,6 @@
 // Runs the steps that Go's package fold hands out. jsbridge/fold.go is the other side.
 
+import type { Hooks } from './bridge.js'
 import { decoder, Utf8 } from './cbor.js'
 import { errorOf } from './errors.js'
 import { type EventPage, readEvents } from './event.js'
@@ -150,6 +151,11 @@ export class Runner<Value> {
     }
   }
 
+  /** Calls a method of the runner's feed. Call it only in turn. */
+  call<Result>(method: string, args?: object, hooks: Hooks = {}): Promise<Result> {
+    return this.#store.bridge.call(method, { id: this.#id, ...this.#spec, ...args }, { hooks })
+  }
+
   /** Call it only in turn. */
   async catchUp(): Promise<Value> {
     try {
@@ -179,8 +185,7 @@ export class Runner<Value> {
       events: (page: EventPage) => readEvents(page, events),
       pending: (page: EventPage) => readEvents(page, pending),
     }
-    const args = { id: this.#id, ...this.#spec, ...this.#broken }
-    const encoded = await this.#store.bridge.call<EncodedStep>('foldNext', args, { hooks })
+    const encoded = await this.call<EncodedStep>('foldNext', this.#broken, hooks)
     const [restart, rebase, more, head, saveInMillis] = encoded
     this.#saveInMillis = undefined
     this.#broken = readable ? { abandon: true } : { abandon: true, unreadable: true }
@@ -195,8 +200,7 @@ export class Runner<Value> {
   async #save(): Promise<void> {
     if (this.#saveInMillis === undefined) return
     this.#saveInMillis = undefined
-    const write = (lines: string, whole: boolean) =>
-      this.#store.bridge.call<boolean>('foldSave', { id: this.#id, ...this.#spec, lines: new Utf8(lines), whole })
+    const write = (lines: string, whole: boolean) => this.call<boolean>('foldSave', { lines: new Utf8(lines), whole })
     await this.#folder.save?.(write).catch(() => {})
   }
 

@@ -2,7 +2,14 @@ import { test } from 'node:test'
 import { Window } from 'happy-dom'
 import { createElement as h, StrictMode } from 'react'
 import { renderToString } from 'react-dom/server'
-import { useProjection, useProjectionByStream, useStore, useStream } from '../../dist/react.js'
+import {
+  useConflicts,
+  useProjection,
+  useProjectionByStream,
+  useStore,
+  useStream,
+  useSyncStatus,
+} from '../../dist/react.js'
 import { added, events, listFold } from './lists.js'
 import { assert, rejects } from './support.js'
 
@@ -81,4 +88,19 @@ test('useStore shares a store by name, and closes it after its last user', optio
   await page.shows('b')
   await rejects(first.head('x'), 'closed')
   assert.equal(stores.size, 2)
+})
+
+function Unsent({ stores }) {
+  const store = useStore('replica', { storage: 'memory', sync: { url: 'http://127.0.0.1/', paused: true } }).value
+  if (store) stores.add(store)
+  const status = shown(useSyncStatus(store), ({ state, pending }) => `${state} ${pending}`)
+  return `${status} ${shown(useConflicts(store), (conflicts) => conflicts.length)}`
+}
+
+test('hooks follow a replica', options, async (t) => {
+  const stores = new Set()
+  const page = mount(t, Unsent, { stores })
+  await page.shows('offline 0 0')
+  await events.append([...stores][0], 'a', added('x'))
+  await page.shows('offline 1 0')
 })
