@@ -73,7 +73,7 @@ func parseFlags() (settings, error) {
 
 // catalogue lists every benchmark, table by table.
 func catalogue(s settings) []benchmark {
-	all := slices.Concat(nativeBenchmarks(s.logs), registered)
+	all := slices.Concat(browserBenchmarks(s), nativeBenchmarks(s.logs), registered)
 	slices.SortStableFunc(all, func(a, b benchmark) int { return cmp.Compare(a.rows[0].table, b.rows[0].table) })
 	return all
 }

@@ -50,12 +50,12 @@ type contender struct {
 	open func(dir string) nativeStore
 }
 
-// nativeRace runs the same function on Ferrylog and on SQLite.
-func nativeRace(r row, run func(*env, contender) sample) benchmark {
+// nativeRace runs the same function on Ferrylog and on SQLite, which is tuned for bulk work or for small commits.
+func nativeRace(r row, bulk bool, run func(*env, contender) sample) benchmark {
 	r.table, r.peer, r.unit = nativeTable, "SQLite", perSecond
 	return single(r, func(e *env) (sides, error) {
 		ours := contender{"ferrylog", func(dir string) nativeStore { return e.open(dir) }}
-		peer := contender{"sqlite", func(dir string) nativeStore { return openSQLite(dir) }}
+		peer := contender{"sqlite", func(dir string) nativeStore { return openSQLite(dir, bulk) }}
 		return sides{
 			ours: func() (sample, error) { return run(e, ours), nil },
 			peer: func() (sample, error) { return run(e, peer), nil },
@@ -125,15 +125,15 @@ func nativeBulk(s source, hasTargets bool) []benchmark {
 		return row{id: id + "-" + s.name, title: title + ", " + s.name, must: must, goal: goal}
 	}
 	return []benchmark{
-		nativeRace(line("import", "Import", 2, 4), func(e *env, c contender) sample {
+		nativeRace(line("import", "Import", 2, 4), true, func(e *env, c contender) sample {
 			w := s.make(e)
 			encoded := e.chunkOf(w)
 			return c.timeWrite(e, w, func(store nativeStore) { store.importChunk(encoded) })
 		}),
-		nativeRace(line("read-all", "Read `$all`", 3, 6), func(e *env, c contender) sample {
+		nativeRace(line("read-all", "Read `$all`", 3, 6), true, func(e *env, c contender) sample {
 			return c.timeRead(e, s.make(e), nativeStore.readAll)
 		}),
-		nativeRace(line("load", "Load each stream", 1.5, 3), func(e *env, c contender) sample {
+		nativeRace(line("load", "Load each stream", 1.5, 3), true, func(e *env, c contender) sample {
 			w := s.make(e)
 			streams := e.shuffled(w)
 			return c.timeRead(e, w, func(store nativeStore) (t tally) {
@@ -148,7 +148,7 @@ func nativeBulk(s source, hasTargets bool) []benchmark {
 
 // nativeWriters has each writer append to its own streams, an event at a time.
 func nativeWriters(r row, writers, events int) benchmark {
-	return nativeRace(r, func(e *env, c contender) sample {
+	return nativeRace(r, false, func(e *env, c contender) sample {
 		w := e.interleaved("writers", numbered("cart", 256), e.size(events/256))
 		all := slices.Collect(w.events)
 		return c.timeWrite(e, w, func(store nativeStore) {

@@ -27,19 +27,27 @@ type sqliteStore struct {
 
 const (
 	sqliteSetup = `
+		PRAGMA journal_mode = WAL;
+		PRAGMA synchronous = FULL;
 		PRAGMA cache_size = -262144;
 		PRAGMA mmap_size = 2000000000;
 		CREATE TABLE IF NOT EXISTS events (
 			position INTEGER PRIMARY KEY, stream TEXT NOT NULL, version INTEGER NOT NULL,
 			type TEXT NOT NULL, data BLOB NOT NULL, UNIQUE (stream, version))`
-	sqliteInsert = `INSERT INTO events (stream, version, type, data) VALUES (?, ?, ?, ?)`
-	// Measured: fewer rows to a statement cost more calls, and more make the driver's binding slow.
+	// Large pages speed up bulk work and slow down small commits. A commit is durable without a checkpoint.
+	sqliteBulkSetup = `PRAGMA page_size = 16384; PRAGMA wal_autocheckpoint = 0`
+	// OR ROLLBACK spares a statement of many rows its own journal.
+	sqliteInsert = `INSERT OR ROLLBACK INTO events (stream, version, type, data) VALUES (?, ?, ?, ?)`
+	// One row to a statement measured a fifth slower, and 64 no faster.
 	rowsPerInsert = 16
 )
 
-func openSQLite(dir string) *sqliteStore {
-	name := filepath.Join(dir, "events.db") + "?_journal_mode=WAL&_synchronous=FULL&_mutex=no"
+func openSQLite(dir string, bulk bool) *sqliteStore {
+	name := filepath.Join(dir, "events.db") + "?_mutex=no"
 	s := &sqliteStore{conn: must(new(sqlite3.SQLiteDriver).Open(name)).(*sqlite3.SQLiteConn)}
+	if bulk {
+		must(s.conn.Exec(sqliteBulkSetup, nil))
+	}
 	must(s.conn.Exec(sqliteSetup, nil))
 	prepare := func(query string) *sqlite3.SQLiteStmt { return must(s.conn.Prepare(query)).(*sqlite3.SQLiteStmt) }
 	s.insertOne = prepare(sqliteInsert)

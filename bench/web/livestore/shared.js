@@ -1,0 +1,3 @@
+import { makeWorker } from '@livestore/adapter-web/shared-worker'
+
+export { makeWorker }

@@ -1,0 +1,2 @@
+import './watch-memory.js'
+import '/dist/worker.js'
