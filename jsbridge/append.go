@@ -89,6 +89,6 @@ func startAppend(c *call, encoded []byte) error {
 		return err
 	}
 	wait := c.store.StartAppend(runs, options)
-	go func() { c.finish(appendResultOf(wait(c.ctx))) }()
+	spawn(func() { c.finish(appendResultOf(wait(c.ctx))) })
 	return nil
 }

@@ -1,9 +1,9 @@
 package jsbridge
 
 import (
-	"encoding/binary"
 	"iter"
 	"math"
+	"slices"
 	"time"
 	"unsafe"
 
@@ -15,12 +15,6 @@ const pageBytes = 160 << 10
 
 // eventPage is a run of events in the form that wasm/src/event.ts reads fastest.
 //
-// Each event has a row of rowBytes, little-endian:
-//
-//	 0 stream   4 type   8 append id   12 author   16 payload   20 metadata    spans
-//	24 schema version                                                          uint32
-//	28 version   36 position   44 index   52 time   60 time received           float64
-//
 // A span is a length times two, plus one if the bytes are next in Other. If not, they are next in
 // Names or Contents, which hold only ASCII: each is decoded in one call, and its offsets in bytes
 // and in characters agree. They are apart so that a kept name does not pin the contents.
@@ -31,33 +25,43 @@ type eventPage struct {
 	previous [4]string
 }
 
+// row is an event in Rows, as it lies in WebAssembly's memory: little-endian, without padding.
+type row struct {
+	version, position, index, time, receivedAt float64
+	// These are spans.
+	stream, eventType, appendID, author, payload, metadata uint32
+
+	schemaVersion, _ uint32
+}
+
 const (
-	rowBytes = 68
+	rowBytes = int(unsafe.Sizeof(row{}))
 	// sameAsPrevious is the span of a name that the event before has too. The first has "" before it.
 	sameAsPrevious = math.MaxUint32
 )
 
 func (p *eventPage) add(event *core.Event) {
-	var row [rowBytes]byte
-	order := binary.LittleEndian
-	for i, name := range [...]string{event.Stream, event.Type, event.ID.Append, event.Author} {
-		span := uint32(sameAsPrevious)
-		if name != p.previous[i] {
-			span, p.previous[i] = p.put(&p.Names, unsafe.Slice(unsafe.StringData(name), len(name))), name
-		}
-		order.PutUint32(row[4*i:], span)
-	}
-	order.PutUint32(row[16:], p.put(&p.Contents, event.Payload))
+	p.Rows = slices.Grow(p.Rows, rowBytes)[:len(p.Rows)+rowBytes]
+	r := (*row)(unsafe.Pointer(&p.Rows[len(p.Rows)-rowBytes]))
+	r.version, r.position, r.index = float64(int64(event.Version)), float64(int64(event.Position)), float64(int64(event.ID.Index))
+	r.time, r.receivedAt, r.schemaVersion = millis(event.Time), millis(event.ReceivedAt), event.SchemaVersion
+	r.stream = p.putName(&p.previous[0], event.Stream)
+	r.eventType = p.putName(&p.previous[1], event.Type)
+	r.appendID = p.putName(&p.previous[2], event.ID.Append)
+	r.author = p.putName(&p.previous[3], event.Author)
+	r.payload, r.metadata = p.put(&p.Contents, event.Payload), 0
 	if len(event.Metadata) > 0 {
-		order.PutUint32(row[20:], p.put(&p.Contents, event.Metadata))
+		r.metadata = p.put(&p.Contents, event.Metadata)
 	}
-	order.PutUint32(row[24:], event.SchemaVersion)
-	order.PutUint64(row[28:], math.Float64bits(float64(int64(event.Version))))
-	order.PutUint64(row[36:], math.Float64bits(float64(int64(event.Position))))
-	order.PutUint64(row[44:], math.Float64bits(float64(int64(event.ID.Index))))
-	order.PutUint64(row[52:], math.Float64bits(millis(event.Time)))
-	order.PutUint64(row[60:], math.Float64bits(millis(event.ReceivedAt)))
-	p.Rows = append(p.Rows, row[:]...)
+}
+
+func (p *eventPage) putName(previous *string, name string) (span uint32) {
+	// Comparing bytes is slow here, and core gives a repeated name the same ones.
+	if len(name) == len(*previous) && (name == "" || unsafe.StringData(name) == unsafe.StringData(*previous)) {
+		return sameAsPrevious
+	}
+	*previous = name
+	return p.put(&p.Names, unsafe.Slice(unsafe.StringData(name), len(name)))
 }
 
 func (p *eventPage) put(ascii *[]byte, data []byte) (span uint32) {
@@ -71,12 +75,17 @@ func (p *eventPage) put(ascii *[]byte, data []byte) (span uint32) {
 
 func isASCII(data []byte) bool {
 	var all uint64
-	for ; len(data) >= 8; data = data[8:] {
-		// One load: in WebAssembly, encoding/binary makes eight.
-		all |= *(*uint64)(unsafe.Pointer(unsafe.SliceData(data)))
-	}
-	for _, b := range data {
-		all |= uint64(b)
+	if len(data) < 8 {
+		for _, b := range data {
+			all |= uint64(b)
+		}
+	} else {
+		// One load for each eight bytes: in WebAssembly, encoding/binary makes eight.
+		start, last := unsafe.Pointer(unsafe.SliceData(data)), len(data)-8
+		all = *(*uint64)(unsafe.Add(start, last))
+		for at := 0; at < last; at += 8 {
+			all |= *(*uint64)(unsafe.Add(start, at))
+		}
 	}
 	return all&0x8080808080808080 == 0
 }

@@ -32,9 +32,12 @@ func Serve(build string) {
 	js.Global().Set("ferrylogReceive", js.FuncOf(func(_ js.Value, args []js.Value) any {
 		message := make([]byte, args[0].Int())
 		takeMessage(unsafe.Pointer(unsafe.SliceData(message)))
-		if err := s.receive(message); err != nil {
-			panic(err) // no reply could be matched to its call; the exit rejects them all
-		}
+		// Go runs until it is idle before it takes the next message, so they stay in order.
+		spawn(func() {
+			if err := s.receive(message); err != nil {
+				panic(err) // no reply could be matched to its call; the exit rejects them all
+			}
+		})
 		return nil
 	}))
 	select {}

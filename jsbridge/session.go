@@ -15,7 +15,8 @@ import (
 type host struct {
 	// build must be that of the JavaScript.
 	build string
-	// send copies a frame. Frames wait for each other until Go is idle or flush is called.
+	// send copies a frame. Small ones wait for each other until Go is idle or flush is called, so
+	// that one commit or one short read makes one message.
 	send            func(frame []byte)
 	flush           func()
 	openDatabase    func(ctx context.Context, name string) (*core.Store, error)
@@ -67,10 +68,10 @@ func handleAnyTime[Arguments any](name string, run func(*call, Arguments) (any, 
 		}
 		// WebAssembly has one thread, so the call runs until it waits, and calls begin in order.
 		begun := make(chan struct{})
-		go func() {
+		spawn(func() {
 			close(begun)
 			c.finish(run(c, arguments))
-		}()
+		})
 		<-begun
 		return nil
 	}
@@ -135,7 +136,6 @@ func (s *session) steer(f frame) {
 // keptFrameBytes bounds the buffer that is kept for the next frame.
 const keptFrameBytes = 1 << 20
 
-// send lets a small frame wait for others, so that one commit or one short read makes one message.
 func (s *session) send(id uint32, kind frameKind, value any) {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
@@ -146,9 +146,7 @@ func (s *session) send(id uint32, kind frameKind, value any) {
 		panic(err) // only a type that CBOR cannot hold
 	}
 	putFrameHeader(s.out.Bytes(), id, kind)
-	if s.host.send(s.out.Bytes()); s.out.Len() >= pageBytes/4 {
-		s.host.flush()
-	}
+	s.host.send(s.out.Bytes())
 	if s.out.Cap() > keptFrameBytes {
 		s.out = bytes.Buffer{}
 	}

@@ -7,7 +7,21 @@ import type { StoredEvent } from './types.js'
 type Bytes = Uint8Array<ArrayBuffer>
 export type EventPage = [rows: Bytes, names: Bytes, contents: Bytes, other: Bytes]
 
-const rowBytes = 68
+const row = {
+  version: 0,
+  position: 8,
+  index: 16,
+  time: 24,
+  receivedAt: 32,
+  stream: 40,
+  type: 44,
+  appendId: 48,
+  author: 52,
+  payload: 56,
+  metadata: 60,
+  schemaVersion: 64,
+} as const
+const rowBytes = 72
 const sameAsPrevious = 0xffffffff
 
 /** Walks through a page's spans in order. */
@@ -76,17 +90,17 @@ class FerrylogEvent implements StoredEvent {
 
   constructor(stream: string, type: string, rows: DataView, at: number, spans: Spans) {
     this.stream = stream
-    this.version = rows.getFloat64(at + 28, true)
-    this.position = rows.getFloat64(at + 36, true)
+    this.version = rows.getFloat64(at + row.version, true)
+    this.position = rows.getFloat64(at + row.position, true)
     this.type = type
-    this.schemaVersion = rows.getUint32(at + 24, true)
+    this.schemaVersion = rows.getUint32(at + row.schemaVersion, true)
     this.pending = this.position === 0
     this.#page = spans.page
-    this.#payloadSpan = rows.getUint32(at + 16, true)
+    this.#payloadSpan = rows.getUint32(at + row.payload, true)
     this.#payloadStart = spans.startOf(this.#payloadSpan)
     this.data = spans.json(this.#payloadSpan)
     if (this.data === undefined && this.#payloadSpan !== 0) this.#show('payload')
-    this.#metadataSpan = rows.getUint32(at + 20, true)
+    this.#metadataSpan = rows.getUint32(at + row.metadata, true)
     this.#metadataStart = spans.startOf(this.#metadataSpan)
     if (this.#metadataSpan === 0) return
     this.metadata = spans.json(this.#metadataSpan)
@@ -112,14 +126,14 @@ export function readEvents(page: EventPage, events: StoredEvent[] = []): StoredE
   const spans = new Spans(page)
   let [stream, type, append, author] = ['', '', '', '']
   for (let at = 0; at < rows.byteLength; at += rowBytes) {
-    stream = spans.name(rows.getUint32(at, true), stream)
-    type = spans.name(rows.getUint32(at + 4, true), type)
-    append = spans.name(rows.getUint32(at + 8, true), append)
-    author = spans.name(rows.getUint32(at + 12, true), author)
+    stream = spans.name(rows.getUint32(at + row.stream, true), stream)
+    type = spans.name(rows.getUint32(at + row.type, true), type)
+    append = spans.name(rows.getUint32(at + row.appendId, true), append)
+    author = spans.name(rows.getUint32(at + row.author, true), author)
     const event = new FerrylogEvent(stream, type, rows, at, spans)
-    const time = rows.getFloat64(at + 52, true)
-    const receivedAt = rows.getFloat64(at + 60, true)
-    if (append !== '') event.id = `${append}:${rows.getFloat64(at + 44, true)}`
+    const time = rows.getFloat64(at + row.time, true)
+    const receivedAt = rows.getFloat64(at + row.receivedAt, true)
+    if (append !== '') event.id = `${append}:${rows.getFloat64(at + row.index, true)}`
     if (time !== 0) event.time = time
     if (author !== '') event.author = author
     if (receivedAt !== 0) event.receivedAt = receivedAt

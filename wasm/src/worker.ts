@@ -17,7 +17,8 @@ const post = (message: WorkerMessage, transfer: ArrayBuffer[] = []) => port.post
 let memory: WebAssembly.Memory
 let running = false
 const incoming: ArrayBuffer[] = []
-const outgoing = new Uint8Array(1 << 19)
+/** A larger frame leaves at once, so that the page works on it while Go makes the next. */
+const outgoing = new Uint8Array(64 << 10)
 let outgoingBytes = 0
 
 // Addresses arrive as signed numbers.
