@@ -3,18 +3,16 @@
 package client
 
 import (
-	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"io"
 	"maps"
-	"math/rand/v2"
 	"net/http"
 	"net/http/httptrace"
 	"net/url"
 	"sync/atomic"
-	"time"
 
 	"github.com/klauspost/compress/gzhttp"
 
@@ -87,6 +85,8 @@ type request struct {
 	query        url.Values
 	bodyType     string
 	body         io.Reader
+	// token, if set, replaces the client's own.
+	token string
 	// report, if set, receives the one that comes with an error.
 	report any
 }
@@ -153,8 +153,8 @@ func (c *Client) prepare(ctx context.Context, r request) (*http.Request, error) 
 	if r.bodyType != "" {
 		prepared.Header.Set("Content-Type", r.bodyType)
 	}
-	token := c.options.Token
-	if c.options.TokenFunc != nil {
+	token := cmp.Or(r.token, c.options.Token)
+	if r.token == "" && c.options.TokenFunc != nil {
 		token, err = c.options.TokenFunc(ctx)
 	}
 	if token != "" {
@@ -183,78 +183,28 @@ func (c *Client) judge(ctx context.Context, response *http.Response, report any)
 	return failure.Error
 }
 
-// retry repeats an attempt while a later one may do better.
-func (c *Client) retry(ctx context.Context, attempt func() error) error {
-	for failures := 1; ; failures++ {
-		if err := attempt(); !c.pauseAfter(ctx, err, failures) {
-			return err
-		}
+// fetch makes one attempt, and returns the whole answer.
+func (c *Client) fetch(ctx context.Context, r request) ([]byte, error) {
+	response, err := c.send(ctx, r)
+	if err != nil {
+		return nil, err
 	}
-}
-
-// pauseAfter says whether to try again after so many failures in a row, and waits if so.
-func (c *Client) pauseAfter(ctx context.Context, err error, failures int) bool {
-	passing := errors.Is(err, core.ErrUnavailable) || errors.Is(err, core.ErrOutcomeUnknown)
-	if !passing || failures >= c.options.Attempts {
-		return false
+	defer response.Body.Close()
+	answer, err := io.ReadAll(response.Body)
+	if err != nil {
+		return nil, brokeOff(ctx, err)
 	}
-	pause := min(100*time.Millisecond<<min(failures-1, 6), 5*time.Second)
-	select {
-	case <-ctx.Done():
-	case <-time.After(pause + rand.N(pause/2)):
-	}
-	return true
-}
-
-// get starts a request that changes nothing.
-func (c *Client) get(ctx context.Context, path string, query url.Values) (response *http.Response, err error) {
-	err = c.retry(ctx, func() (err error) {
-		response, err = c.send(ctx, request{method: http.MethodGet, path: path, query: query}) //nolint:bodyclose // the caller does
-		return err
-	})
-	return response, err
+	return answer, nil
 }
 
 // exchange makes one attempt, and decodes the answer into result, unless that is nil.
 func (c *Client) exchange(ctx context.Context, r request, result any) error {
-	response, err := c.send(ctx, r)
-	if err != nil {
+	answer, err := c.fetch(ctx, r)
+	if err != nil || result == nil {
 		return err
 	}
-	defer response.Body.Close()
-	answer, err := io.ReadAll(response.Body)
-	if err == nil && result != nil {
-		err = json.Unmarshal(answer, result)
-	}
-	if err != nil {
+	if err := json.Unmarshal(answer, result); err != nil {
 		return brokeOff(ctx, err)
 	}
 	return nil
-}
-
-func (c *Client) getJSON(ctx context.Context, path string, query url.Values, result any) error {
-	return c.retry(ctx, func() error {
-		return c.exchange(ctx, request{method: http.MethodGet, path: path, query: query}, result)
-	})
-}
-
-// write posts a body that is safe to repeat. Once an attempt has gone unanswered, only an answer
-// that the store itself gave settles what became of it.
-func (c *Client) write(ctx context.Context, r request, body []byte, result any) error {
-	inDoubt := false
-	err := c.retry(ctx, func() error {
-		r.method, r.body = http.MethodPost, bytes.NewReader(body)
-		err := c.exchange(ctx, r, result)
-		inDoubt = inDoubt || isUnanswered(err) || errors.Is(err, core.ErrOutcomeUnknown)
-		return err
-	})
-	if err == nil || !inDoubt || errors.Is(err, core.ErrConflict) || errors.Is(err, core.ErrDeleted) {
-		return err
-	}
-	return outcomeUnknown(err)
-}
-
-// outcomeUnknown does not wrap its cause, whose code would say that nothing has landed.
-func outcomeUnknown(cause error) error {
-	return core.Errorf(core.ErrOutcomeUnknown, "the write may or may not have landed: %s", core.AsError(cause).Message)
 }

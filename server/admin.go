@@ -3,9 +3,6 @@ package server
 import (
 	"cmp"
 	"context"
-	"encoding/json"
-	"errors"
-	"io"
 
 	"github.com/ferrylog/ferrylog/core"
 	"github.com/ferrylog/ferrylog/internal/httpapi"
@@ -39,35 +36,25 @@ func serveErase(c *call) error {
 	if err := c.needAdminOfAny(); err != nil {
 		return err
 	}
-	erasures, err := readErasures(c.body)
+	var erasures []core.Erasure
+	err := jsonl.DecodeStrictly(c.body, &erasures)
+	if err == nil {
+		err = c.erase(erasures)
+	}
 	if err != nil {
 		return err
 	}
+	return c.sendNothing()
+}
+
+func (c *call) erase(erasures []core.Erasure) error {
 	for _, erasure := range erasures {
 		if !c.grant.Admin.Covers(erasure.Stream) {
 			return forbidden(erasure.Stream, "erase")
 		}
 	}
 	defer c.purger.schedule(true)
-	if err := c.store.Erase(context.WithoutCancel(c.ctx), erasures...); err != nil {
-		return err
-	}
-	return c.sendNothing()
-}
-
-func readErasures(body io.Reader) (erasures []core.Erasure, err error) {
-	decoder := json.NewDecoder(body)
-	decoder.DisallowUnknownFields()
-	if err = decoder.Decode(&erasures); err == nil {
-		if _, err = decoder.Token(); errors.Is(err, io.EOF) {
-			return erasures, nil
-		}
-		err = cmp.Or(err, errors.New("more follows the array"))
-	}
-	if refusal, ok := errors.AsType[*core.Error](err); ok {
-		return nil, refusal
-	}
-	return nil, core.Errorf(core.ErrMalformed, `the body is a JSON array of {"stream","before"} or {"stream","deleted":true}: %v`, err)
+	return c.store.Erase(context.WithoutCancel(c.ctx), erasures...)
 }
 
 func serveErasures(c *call) error {

@@ -17,16 +17,7 @@ func sendLines[T any](c *call, items iter.Seq2[T, error], write func(*jsonl.Writ
 	}
 	c.setType(httpapi.TypeLines)
 	lines := jsonl.NewWriter(c)
-	var item T
-	var err error
-	for item, err = range items {
-		if err == nil {
-			err = write(lines, &item)
-		}
-		if err != nil {
-			break
-		}
-	}
+	err := jsonl.WriteAll(lines, items, write)
 	if err == nil && end {
 		err = lines.Value(httpapi.Control{End: true})
 	}

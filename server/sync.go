@@ -185,13 +185,3 @@ func (s *syncCall) answerQuestions(v *core.View) ([]wire.Answer, error) {
 	}
 	return answers, err
 }
-
-func (c *call) erase(erasures []core.Erasure) error {
-	for _, erasure := range erasures {
-		if !c.grant.Admin.Covers(erasure.Stream) {
-			return forbidden(erasure.Stream, "erase")
-		}
-	}
-	defer c.purger.schedule(true)
-	return c.store.Erase(c.ctx, erasures...)
-}

@@ -7,6 +7,7 @@ import (
 	"encoding/base64"
 	"encoding/json"
 	"io"
+	"iter"
 	"strconv"
 	"time"
 	"unicode/utf8"
@@ -46,6 +47,20 @@ func (w *Writer) endLine(line []byte) error {
 		return nil
 	}
 	return w.Flush()
+}
+
+// WriteAll writes a line for each item, up to the first error.
+func WriteAll[T any](w *Writer, items iter.Seq2[T, error], write func(*Writer, *T) error) (err error) {
+	var item T // declared once, since it escapes
+	for item, err = range items {
+		if err == nil {
+			err = write(w, &item)
+		}
+		if err != nil {
+			break
+		}
+	}
+	return err
 }
 
 // Value writes a line that is not an event.
