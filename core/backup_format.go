@@ -5,8 +5,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/ferrylog/ferrylog/chunk"
 	"github.com/fxamacker/cbor/v2"
+
+	"github.com/ferrylog/ferrylog/chunk"
 )
 
 // A backup is a sealed chunk whose header has a backupHeader as its Extra, and whose sections are:

@@ -45,6 +45,23 @@ func dump(t *testing.T, schema string) (map[string][]byte, error) {
 
 func TestConformance(t *testing.T) { storetest.Run(t, fixturesAt(database.URL())) }
 
-func TestConformanceBehindPgBouncer(t *testing.T) {
-	storetest.Run(t, fixturesAt(database.StartPgBouncer(t)))
+func TestModelBehindPgBouncer(t *testing.T) {
+	storetest.RunModel(t, 1, fixturesAt(database.StartPgBouncer(t)))
+}
+
+func TestNodesBehindPgBouncerHearOfEachOther(t *testing.T) {
+	address, ctx := database.StartPgBouncer(t)+"&schema="+database.NewSchema(), patient(t)
+	reader, writer := open(t, address, nil), open(t, address, nil)
+	for notice, err := range reader.Subscribe(ctx, nil) {
+		ok(t, err)
+		switch notice.Kind {
+		case core.NoticeCaughtUp:
+			need(writer.Append(ctx, "a", events("1"), nil))(t)
+		case core.NoticeEvents:
+			ok(t, writer.DeleteStream(ctx, "a"))
+		default:
+			ok(t, writer.Purge(ctx))
+			return
+		}
+	}
 }

@@ -3,14 +3,17 @@
 package pgstore
 
 import (
+	"bufio"
 	"cmp"
 	"context"
+	"io"
 	"strconv"
 	"strings"
 	"sync/atomic"
 	"time"
 
 	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgproto3"
 	"github.com/jackc/pgx/v5/pgxpool"
 
 	"github.com/ferrylog/ferrylog/core"
@@ -25,6 +28,8 @@ type Options struct {
 	// and writer meanwhile. A larger one is only vacuumed. It can also be given as the URL parameter
 	// "rewrite_mib". The default is 256, and a negative number means never.
 	RewriteMiB int
+	// MustExist refuses a schema that holds no store (core.ErrInvalid), instead of creating one there.
+	MustExist bool
 	// Store is passed to core.New.
 	Store *core.Options
 }
@@ -34,7 +39,9 @@ const (
 	defaultRewriteMiB     = 256
 	defaultReaders        = 8
 	defaultConnectTimeout = 10 * time.Second
-	maxIdentifierBytes    = 63
+	// readBufferBytes replaces the 8 KiB of pgx, which costs a long read a system call for each.
+	readBufferBytes    = 128 << 10
+	maxIdentifierBytes = 63
 )
 
 // Open opens the store in a database, and creates it if it is not there. The URL takes all that
@@ -54,7 +61,7 @@ func OpenBackend(ctx context.Context, url string, options *Options) (core.Backen
 		return nil, err
 	}
 	b := &backend{schema: pgx.Identifier{settings.Schema}.Sanitize(), rewriteBytes: int64(settings.RewriteMiB) << 20}
-	direct, err := b.prepare(ctx, config.ConnConfig, settings.Schema)
+	direct, err := b.prepare(ctx, config.ConnConfig, settings.Schema, settings.MustExist)
 	if err != nil {
 		return nil, storeError(err)
 	}
@@ -101,6 +108,9 @@ func configure(url string, options Options) (*pgxpool.Config, Options, error) {
 	config.ConnConfig.ConnectTimeout = cmp.Or(config.ConnConfig.ConnectTimeout, defaultConnectTimeout)
 	// This mode has binary results, but no named statements, which a pooler could not follow.
 	config.ConnConfig.DefaultQueryExecMode = pgx.QueryExecModeCacheDescribe
+	config.ConnConfig.BuildFrontend = func(r io.Reader, w io.Writer) *pgproto3.Frontend {
+		return pgproto3.NewFrontend(bufio.NewReaderSize(r, readBufferBytes), w)
+	}
 	if !strings.Contains(url, "pool_max_conns") {
 		config.MaxConns = max(defaultReaders, config.MinConns)
 	}
@@ -144,6 +154,12 @@ func (b *backend) Update(ctx context.Context, decide func(core.Snapshot) (*core.
 	defer cancel()
 	tx := &transaction{backend: b, ctx: ctx, writing: true, store: b.expected}
 	defer tx.end()
+	if b.expected == (storeRow{}) {
+		if err := tx.begin(); err != nil {
+			return err
+		}
+		tx.stale = false
+	}
 	commit, err := decide(tx)
 	if _ = tx.begin(); tx.stale {
 		tx.stale = false

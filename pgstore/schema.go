@@ -27,7 +27,7 @@ func checkFormat(stored uint32) error {
 
 // prepare creates or checks the tables. It also says whether the connection is direct: a pooler
 // makes up the process id that it announces, and lends no session to prepare or listen in.
-func (b *backend) prepare(ctx context.Context, config *pgx.ConnConfig, schema string) (direct bool, err error) {
+func (b *backend) prepare(ctx context.Context, config *pgx.ConnConfig, schema string, mustExist bool) (direct bool, err error) {
 	conn, err := pgx.ConnectConfig(ctx, config)
 	if err != nil {
 		return false, err
@@ -46,13 +46,13 @@ func (b *backend) prepare(ctx context.Context, config *pgx.ConnConfig, schema st
 			return core.Errorf(core.ErrInvalid, "the database has the encoding %s, and a store needs UTF8", encoding)
 		}
 		direct = process == conn.PgConn().PID()
-		return b.createOrCheck(ctx, tx, schema)
+		return b.createOrCheck(ctx, tx, schema, mustExist)
 	})
 	return direct, err
 }
 
 // createOrCheck looks before it creates, so that a role without the right to create can open a store.
-func (b *backend) createOrCheck(ctx context.Context, tx pgx.Tx, schema string) error {
+func (b *backend) createOrCheck(ctx context.Context, tx pgx.Tx, schema string, mustExist bool) error {
 	var hasSchema, hasStore bool
 	err := tx.QueryRow(ctx, `
 		SELECT count(n.oid) > 0, count(a.attname) > 0 FROM pg_namespace n
@@ -72,6 +72,9 @@ func (b *backend) createOrCheck(ctx context.Context, tx pgx.Tx, schema string) e
 			return err
 		}
 		return checkFormat(stored)
+	}
+	if mustExist {
+		return core.Errorf(core.ErrInvalid, "there is no store in the schema %q", schema)
 	}
 	statements := schemaSQL + pathIndexesSQL()
 	if !hasSchema {

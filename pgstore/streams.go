@@ -66,13 +66,16 @@ func readByKey[V any](tx *transaction, known map[string]V, keys []string, scan f
 	for _, key := range keys {
 		known[key] = absent
 	}
-	return tx.query(func(c columns) error {
+	var damaged bool
+	err := tx.query(func(c columns) error {
 		key, value, err := scan(c)
-		if known[key] = value; err != nil {
-			clear(known)
-		}
+		known[key], damaged = value, err != nil
 		return err
 	}, statement, argument)
+	if damaged || tx.failure != nil {
+		clear(known)
+	}
+	return err
 }
 
 func (tx *transaction) ScanStreams(ids core.Range, limit int) (states []core.StreamState, err error) {
