@@ -1,6 +1,9 @@
 package chunk
 
-import "unicode/utf8"
+import (
+	"cmp"
+	"unicode/utf8"
+)
 
 const (
 	keyVersion    = 0
@@ -79,13 +82,13 @@ func (b *Body) MaxEncodedSize() int {
 
 // Check says whether the fields are within the format. The error is an *Error.
 func (b *Body) Check() error {
-	if err := b.check(); err != nil {
+	if err := cmp.Or(b.checkSizes(), b.checkText()); err != nil {
 		return err
 	}
 	return nil
 }
 
-func (b *Body) check() *Error {
+func (b *Body) checkSizes() *Error {
 	switch {
 	case b.Version == 0:
 		return malformed("the version is missing or 0")
@@ -97,14 +100,20 @@ func (b *Body) check() *Error {
 		return tooLarge("the type is longer than 65,535 bytes")
 	case len(b.Payload)+len(b.Metadata) > MaxContent:
 		return tooLarge("payload and metadata are larger than 16 MiB")
-	case !utf8.Valid(b.Type):
-		return malformed("the type is not UTF-8")
 	case b.Index|b.Time|b.ReceivedAt > MaxNumber:
 		return malformed("the index or a time is above 2^53-1")
-	case !isLabel(b.AppendID) || !isLabel(b.Author):
-		return malformed("the append id or the author is not UTF-8 of at most 256 bytes")
+	case len(b.AppendID) > MaxLabel || len(b.Author) > MaxLabel:
+		return malformed("the append id or the author is longer than 256 bytes")
 	}
 	return nil
 }
 
-func isLabel(text []byte) bool { return len(text) == 0 || len(text) <= MaxLabel && utf8.Valid(text) }
+func (b *Body) checkText() *Error {
+	switch {
+	case !utf8.Valid(b.Type):
+		return malformed("the type is not UTF-8")
+	case !utf8.Valid(b.AppendID) || !utf8.Valid(b.Author):
+		return malformed("the append id or the author is not UTF-8")
+	}
+	return nil
+}

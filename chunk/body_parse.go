@@ -5,7 +5,8 @@ import (
 	"math"
 )
 
-// Parse fills b from an encoded body and checks its fields. The error is an *Error.
+// Parse fills b from an encoded body and checks its fields' ranges. The error is an *Error.
+// It is for bodies that passed a Reader or Check before, so it does not check their UTF-8 again.
 func (b *Body) Parse(encoded []byte) error {
 	if _, err := b.parse(encoded); err != nil {
 		return err
@@ -21,7 +22,7 @@ func (b *Body) parse(encoded []byte) (canonical []byte, err *Error) {
 		}
 		encoded = b.Encode(nil)
 	}
-	return encoded, b.check()
+	return encoded, b.checkSizes()
 }
 
 // takeCanonical reads exactly what Encode writes, and says whether that is what it was given.

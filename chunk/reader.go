@@ -206,7 +206,10 @@ func (r *Reader) block(w *walker) Kind {
 		return KindCorruptBlock
 	}
 	var err *Error
-	if r.Encoded, err = r.Body.parse(encoded); err != nil {
+	if r.Encoded, err = r.Body.parse(encoded); err == nil {
+		err = r.Body.checkText()
+	}
+	if err != nil {
 		w.fail(err)
 	}
 	return KindBlock

@@ -110,6 +110,9 @@ type Row struct {
 	Version  uint64
 	// Body is a canonical chunk.Body. That of an erasure is a few bytes that only core reads.
 	Body []byte
+	// Private, on a row that was read, says that the backend keeps no reference to Body and hands
+	// it to no one else. The reader may then give it away without a copy.
+	Private bool
 }
 
 // Record is a side record. In a Commit, an empty Value deletes it.

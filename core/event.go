@@ -3,7 +3,6 @@ package core
 import (
 	"slices"
 	"strconv"
-	"strings"
 	"time"
 	"unsafe"
 
@@ -104,13 +103,13 @@ func (r *Row) parse(body *chunk.Body) error {
 	return nil
 }
 
-// decoder turns rows into events that share no memory with the backend. It copies into slabs, to
+// decoder turns rows into events whose memory is the caller's. It copies into slabs, to
 // save allocations, and keeps text apart from payloads, so that a kept id does not pin them.
 type decoder struct {
 	types []string
 	body  chunk.Body
 	bytes []byte
-	text  strings.Builder
+	text  []byte
 	// expected is about how many bytes are still to come, so that small reads get small slabs.
 	expected int
 }
@@ -142,33 +141,35 @@ func (d *decoder) decode(row *Row, event *Event) (picked bool, err error) {
 	event.Version, event.Position, event.Pending = row.Version, row.Position, row.Position == 0
 	event.SchemaVersion, event.ID.Index = body.SchemaVersion, body.Index
 	event.Time, event.ReceivedAt = fromMillis(body.Time), fromMillis(body.ReceivedAt)
-	event.Payload, event.Metadata = d.copyOf(body.Payload), d.copyOf(body.Metadata)
+	event.Payload, event.Metadata = d.own(body.Payload, row.Private), d.own(body.Metadata, row.Private)
 	return true, nil
 }
 
 func (d *decoder) setText(field *string, text []byte) {
-	if *field == string(text) {
-		return
+	if *field != string(text) {
+		kept := keep(&d.text, text, d.expected/8)
+		*field = unsafe.String(unsafe.SliceData(kept), len(kept))
 	}
-	if d.text.Cap()-d.text.Len() < len(text) {
-		d.text.Reset()
-		d.text.Grow(max(len(text), d.expected/8))
-	}
-	start := d.text.Len()
-	d.text.Write(text)
-	*field = d.text.String()[start:]
 }
 
-func (d *decoder) copyOf(data []byte) []byte {
-	if len(data) == 0 {
+func (d *decoder) own(data []byte, private bool) []byte {
+	switch {
+	case len(data) == 0:
 		return nil
+	case private:
+		return data
 	}
-	if cap(d.bytes)-len(d.bytes) < len(data) {
-		d.bytes = make([]byte, 0, max(len(data), d.expected))
+	return keep(&d.bytes, data, d.expected)
+}
+
+// keep copies data to the end of a slab, or to a new one of at least the given size.
+func keep(slab *[]byte, data []byte, size int) []byte {
+	if cap(*slab)-len(*slab) < len(data) {
+		*slab = make([]byte, 0, max(len(data), size))
 	}
-	start := len(d.bytes)
-	d.bytes = append(d.bytes, data...)
-	return d.bytes[start:len(d.bytes):len(d.bytes)]
+	start := len(*slab)
+	*slab = append(*slab, data...)
+	return (*slab)[start:len(*slab):len(*slab)]
 }
 
 // appendEvents decodes the rows that it picks onto events.

@@ -175,7 +175,7 @@ func (tx *Tx) addRow(stream *stagedStream, version uint64, body []byte) {
 	}
 	tx.staged.Last++
 	stream.Position = tx.staged.Last
-	tx.staged.Rows = append(tx.staged.Rows, Row{stream.ID, stream.Position, version, body})
+	tx.staged.Rows = append(tx.staged.Rows, Row{Stream: stream.ID, Position: stream.Position, Version: version, Body: body})
 }
 
 func (tx *Tx) addEvent(stream *stagedStream, body []byte, hash uint64) {

@@ -47,7 +47,7 @@ func (e *Engine) Get(_ context.Context, keys []packed.Key) ([][]byte, error) {
 	defer e.data.mutex.RUnlock()
 	values := make([][]byte, len(keys))
 	for i, key := range keys {
-		values[i] = e.data.values[key]
+		values[i] = bytes.Clone(e.data.values[key])
 	}
 	return values, nil
 }

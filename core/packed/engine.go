@@ -60,8 +60,8 @@ var ErrMoved = errors.New("another writer moved the root")
 // Get may run concurrently with itself and with Commit. Commits come one at a time, and nothing
 // follows Close. Errors other than ErrMoved are *core.Error.
 type Engine interface {
-	// Get returns the value of each key, or nil where there is none. Nobody changes the returned
-	// bytes afterwards. A SharedEngine reads all keys at one moment. A value that is there but
+	// Get returns the value of each key, or nil where there is none. The returned bytes are the
+	// caller's own. A SharedEngine reads all keys at one moment. A value that is there but
 	// cannot be read is core.ErrCorrupt.
 	Get(ctx context.Context, keys []Key) ([][]byte, error)
 

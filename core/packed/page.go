@@ -14,6 +14,8 @@ type page struct {
 	data  []byte
 	ends  []byte
 	count int
+	// private says that the page is in no cache, so that its reader may give its bytes away.
+	private bool
 }
 
 const (
@@ -32,7 +34,7 @@ func parsePage(data []byte) (p page, ok bool) {
 		return p, false
 	}
 	size := len(data) - 4 - 4*int(count)
-	p = page{data[:size], data[size : len(data)-4], int(count)}
+	p = page{data: data[:size], ends: data[size : len(data)-4], count: int(count)}
 	start := 0
 	for i := range p.count {
 		end := p.end(i)
@@ -88,7 +90,7 @@ func (b *pageBuilder) finish() slot {
 	b.data = binary.LittleEndian.AppendUint32(append(b.data, b.ends...), uint32(count))
 	data := slices.Clone(b.data)
 	b.data, b.ends = b.data[:0], b.ends[:0]
-	made := page{data[:size], data[size : len(data)-4], count}
+	made := page{data: data[:size], ends: data[size : len(data)-4], count: count}
 	last, _ := made.entry(count - 1)
 	return slot{last: last, ref: ref{Size: uint32(len(data)), Sum: checksum(data)}, data: data}
 }

@@ -73,7 +73,7 @@ func (r *reader) pages(partition Partition, refs []ref, keep bool) ([]page, erro
 		if pages[i], ok = parsePage(value); !ok {
 			return nil, damaged(Key{partition, ref.Number}, "is not a page")
 		}
-		if keep {
+		if pages[i].private = !keep; keep {
 			r.backend.cache.put(ref.Number, pages[i])
 		}
 	}

@@ -128,7 +128,7 @@ func (l *logReader) packedStreamRows(list *rowList, stream string, window core.W
 		if err != nil {
 			return 0, err
 		}
-		if len(list.rows) == 0 {
+		if row.Private = s.current.page.private && len(row.Body) > 0; len(list.rows) == 0 {
 			list.expect(wanted, size)
 		}
 		// Stopping at the last version spares the page after it, which is another stream's.
@@ -184,7 +184,7 @@ func (l *logReader) scanAll(list *rowList, streams []core.Range, window core.Win
 		if err := decodeAllEntry(s.key, s.value, &row); err != nil {
 			return 0, err
 		}
-		if streams == nil && len(list.rows) == 0 {
+		if row.Private = s.current.page.private; streams == nil && len(list.rows) == 0 {
 			list.expect(window.High-window.Low+1, len(s.value)*7/8)
 		}
 		if (streams == nil || core.InRanges(streams, row.Stream)) && !l.erased(&row) {

@@ -38,7 +38,10 @@ func (s *subject) contents() (c contents) {
 		for covered := uint64(0); covered < c.Counters.Last && err == nil; {
 			var rows []core.Row
 			rows, covered, err = v.AllRows(nil, core.Window{Low: covered + 1, High: c.Counters.Last, Bytes: 1 << 20})
-			c.Rows = append(c.Rows, rows...)
+			for _, row := range rows {
+				row.Private = false
+				c.Rows = append(c.Rows, row)
+			}
 		}
 		if err == nil {
 			c.Streams, err = v.ScanStreams(core.Range{}, 10_000)
