@@ -11,6 +11,9 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/chromedp/cdproto/storage"
+	"github.com/chromedp/chromedp"
+
 	"github.com/ferrylog/ferrylog/browsertests/browser"
 	"github.com/ferrylog/ferrylog/core"
 	"github.com/ferrylog/ferrylog/memstore"
@@ -146,6 +149,18 @@ func TestJSDeadWorkerRejectsEveryWaitingCall(t *testing.T) {
 				assert.deepEqual(await headsOf(await open(args[0])), { a: 1 })`, name)
 		})
 	}
+}
+
+func TestJSOpensAgainAfterSiteDataIsCleared(t *testing.T) {
+	origin := serve(t, packageSite(t)).URL
+	tab := openPackage(t, startBrowser(t, browser.Options{}), origin)
+	inPage(t, tab, `globalThis.store = await open('a'); await store.append('a', numbered(1))`)
+	_, err := chromedp.Call(tab.Context(), storage.ClearDataForOrigin, storage.ClearDataForOriginParams{Origin: origin, StorageTypes: "all"})
+	must(t, err)
+	inPage(t, tab, `
+		await rejects(store.append('a', numbered(1)), 'storeReplaced')
+		const fresh = await open('a')
+		for (const n of range(20)) await fresh.append('a', numbered(1), { expected: n })`)
 }
 
 func TestJSChunksCrossToTheBrowserAndBack(t *testing.T) {

@@ -6,7 +6,8 @@ import { nodeModule } from './node.js'
 export type WasmSource = string | URL | WebAssembly.Module
 
 /** What the worker posts: frames, or news of itself. */
-export type WorkerMessage = ArrayBuffer | { lifeLock: string } | { stopped: string } | { unusable: string }
+export type WorkerMessage =
+  ArrayBuffer | { alive: true } | { lifeLock: string } | { stopped: string } | { unusable: string }
 
 export interface Thread {
   post(message: ArrayBuffer): void
@@ -27,6 +28,8 @@ interface AnyWorker {
   unref?(): void
 }
 
+const answerMillis = 5000
+
 /** Starts a thread that takes messages at once. If it cannot start, it reports that it stopped. */
 export function startThread(wasm: WasmSource | undefined, events: ThreadEvents): Thread {
   const stopped = (why: string) => events.stopped(errorOf('closed', `the store's worker stopped: ${why}`))
@@ -34,8 +37,16 @@ export function startThread(wasm: WasmSource | undefined, events: ThreadEvents):
     if ('byteLength' in message) events.message(message)
     else if ('stopped' in message) stopped(message.stopped)
     else if ('unusable' in message) events.stopped(errorOf('upgrade', message.unusable))
-    // No event tells of a worker that was terminated, but its locks are released.
-    else navigator.locks.request(message.lifeLock, () => stopped('it was terminated')).catch(() => {})
+    else if ('alive' in message) clearTimeout(silence)
+    else navigator.locks.request(message.lifeLock, askIfAlive).catch(() => {})
+  }
+  // No event tells of a worker that was terminated, but its lock comes free. That also happens when
+  // site data is cleared, so the worker gets a chance to answer.
+  let silence: ReturnType<typeof setTimeout> | undefined
+  const askIfAlive = () => {
+    if (!worker) return
+    worker.postMessage('alive?', [])
+    silence = setTimeout(() => stopped('it was terminated'), answerMillis)
   }
   const compiling = compile(wasm ?? new URL('./ferrylog.wasm', import.meta.url))
   let worker: AnyWorker | undefined
@@ -49,7 +60,10 @@ export function startThread(wasm: WasmSource | undefined, events: ThreadEvents):
   return {
     post: (message) => started.postMessage(message, [message]),
     keepAlive: (needed) => (needed ? started.ref?.() : started.unref?.()),
-    terminate: () => void started.terminate(),
+    terminate() {
+      worker = undefined
+      started.terminate()
+    },
   }
 }
 

@@ -74,7 +74,8 @@ async function run(module: WebAssembly.Module): Promise<void> {
   })
 }
 
-port.onmessage = ({ data }: MessageEvent<ArrayBuffer | WebAssembly.Module>) => {
+port.onmessage = ({ data }: MessageEvent<ArrayBuffer | WebAssembly.Module | string>) => {
+  if (typeof data === 'string') return post({ alive: true })
   if (data instanceof ArrayBuffer) {
     incoming.push(data)
     deliver()
