@@ -123,6 +123,10 @@ func (v *verifier) streams(ctx context.Context) error {
 			}
 			return states, err
 		})
+		if errors.Is(err, ErrCorrupt) && v.moment.pinned {
+			_ = v.note(err, "")
+			return v.streamsOfAll(ctx)
+		}
 		if err != nil {
 			return err
 		}
@@ -139,6 +143,25 @@ func (v *verifier) streams(ctx context.Context) error {
 	}
 	for _, id := range slices.Sorted(maps.Keys(v.inAll)) {
 		_ = v.note(Errorf(ErrCorrupt, "stream %q is in $all, but has no head", id), id)
+	}
+	return nil
+}
+
+// streamsOfAll goes on where the heads cannot be listed, with the streams that $all names.
+func (v *verifier) streamsOfAll(ctx context.Context) error {
+	for _, id := range slices.Sorted(maps.Keys(v.inAll)) {
+		events, err := viewAt(ctx, v.store, &v.moment, func(view *View) (uint64, error) {
+			state, err := view.streamState(id)
+			if err != nil {
+				return 0, err
+			}
+			return v.stream(view, state)
+		})
+		if err := v.note(err, id); err != nil {
+			return err
+		}
+		v.report.Streams++
+		v.report.Events += events
 	}
 	return nil
 }

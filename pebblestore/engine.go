@@ -1,7 +1,6 @@
 package pebblestore
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"encoding/binary"
@@ -29,6 +28,8 @@ type engine struct {
 	inUse   sync.RWMutex
 	db      *pebble.DB
 	closing sync.Once
+	// damaged has the error of each page that has failed Pebble's checksum.
+	damaged sync.Map
 }
 
 func openEngine(disk vfs.FS, dir string, sizes tuning) (*engine, error) {
@@ -38,8 +39,16 @@ func openEngine(disk vfs.FS, dir string, sizes tuning) (*engine, error) {
 	}
 	e := &engine{dir: dir, disk: disk, fuse: newFuse(zeroingFS{disk, int64(sizes.memTable / 32)}), lock: held, tuning: sizes}
 	e.options = sizes.pebbleOptions(e.fuse, held)
-	if err = e.removeStagedTables(); err == nil {
+	before, err := pebble.Peek(dir, disk)
+	if err == nil {
+		err = e.removeStagedTables()
+	}
+	if err == nil {
 		e.db, err = pebble.Open(dir, e.options)
+	}
+	// Pebble starts its first log before it raises its format, and could not tell damage in that one.
+	if err == nil && before.FormatMajorVersion < e.options.FormatMajorVersion {
+		err = e.db.Flush()
 	}
 	if err = cmp.Or(e.fuse.fault(), err); err != nil {
 		_ = e.closeDB()
@@ -63,8 +72,10 @@ func (e *engine) closeDB() error {
 
 func (e *engine) Close() (err error) {
 	e.closing.Do(func() {
-		closeErr := e.closeDB()
-		err = cmp.Or(e.stopped(), storageError(errors.Join(closeErr, e.lock.Close())))
+		// Damage to the last block of a log looks like a power cut, so a closed store has no data there.
+		flushErr := e.use(func() error { return e.db.Flush() })
+		closeErr := errors.Join(e.closeDB(), e.lock.Close())
+		err = cmp.Or(e.stopped(), flushErr, storageError(closeErr))
 	})
 	return err
 }
@@ -115,50 +126,4 @@ func encodeKey(partition packed.Partition, number uint64) []byte {
 	key[0] = byte(partition)
 	binary.BigEndian.PutUint64(key[1:], number)
 	return key
-}
-
-func (e *engine) Get(_ context.Context, keys []packed.Key) ([][]byte, error) {
-	values := make([][]byte, len(keys))
-	err := e.use(func() (err error) {
-		if len(keys) != 1 {
-			return e.getMany(keys, values)
-		}
-		values[0], err = e.getOne(keys[0])
-		return err
-	})
-	// Pebble shows the commit that blew the fuse, which is not on the disk.
-	if err = cmp.Or(e.stopped(), err); err != nil {
-		return nil, err
-	}
-	return values, nil
-}
-
-func (e *engine) getOne(key packed.Key) ([]byte, error) {
-	value, held, err := e.db.Get(encodeKey(key.Partition, key.Number))
-	if errors.Is(err, pebble.ErrNotFound) {
-		return nil, nil
-	}
-	if err != nil {
-		return nil, err
-	}
-	value = bytes.Clone(value)
-	return value, held.Close()
-}
-
-// getMany uses one iterator, on which a seek to a near and higher key is only a step.
-func (e *engine) getMany(keys []packed.Key, values [][]byte) error {
-	iterator, err := e.db.NewIter(nil)
-	if err != nil {
-		return err
-	}
-	for i := 0; i < len(keys) && err == nil; i++ {
-		// Unlike SeekGE, this does not walk over deleted keys in search of the next live one.
-		if !iterator.SeekPrefixGE(encodeKey(keys[i].Partition, keys[i].Number)) {
-			err = iterator.Error()
-			continue
-		}
-		values[i], err = iterator.ValueAndErr()
-		values[i] = bytes.Clone(values[i])
-	}
-	return cmp.Or(err, iterator.Close())
 }

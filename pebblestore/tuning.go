@@ -34,9 +34,8 @@ func (t tuning) pebbleOptions(disk *fuse, held *pebble.Lock) *pebble.Options {
 		// From this version on, Pebble can tell damage in a log from the log's end.
 		FormatMajorVersion: pebble.FormatTableFormatV6,
 		// Pebble takes its memtables out of the cache's budget.
-		CacheSize:    t.cache + 2*int64(t.memTable),
-		MemTableSize: t.memTable,
-		// An ingestion queues two memtables, and must not have to wait for their flush.
+		CacheSize:                   t.cache + 2*int64(t.memTable),
+		MemTableSize:                t.memTable,
 		MemTableStopWritesThreshold: 4,
 		L0StopWritesThreshold:       1000,
 		// The default ends the process. The read that met the damage reports it instead.
@@ -44,12 +43,14 @@ func (t tuning) pebbleOptions(disk *fuse, held *pebble.Lock) *pebble.Options {
 	}
 	for level := range options.Levels {
 		options.TargetFileSizes[level] = int64(t.table)
-		// JSON events shrink to about a third, at no cost to imports and little to reads.
+		// JSON events shrink to about a third.
 		options.Levels[level].Compression = func() *sstable.CompressionProfile { return sstable.MinLZCompression }
 	}
 	// Both would hide deleted values in a table that lives on, out of a purge's reach.
 	options.Experimental.EnableDeleteOnlyCompactionExcises = never
 	options.Experimental.IngestSplit = never
+	// A flush then reads no table. So it cannot fail, and Pebble would retry a failed one for ever.
+	options.Experimental.DisableIngestAsFlushable = func() bool { return true }
 	options.Experimental.ReadSamplingMultiplier = -1
 	// Keys rise within each partition. A table that spanned two would overlap all older pages, and
 	// have them rewritten at each compaction.

@@ -1,0 +1,85 @@
+package packed_test
+
+import (
+	"context"
+	"fmt"
+	"runtime"
+	"testing"
+	"weak"
+
+	"github.com/ferrylog/ferrylog/core"
+	"github.com/ferrylog/ferrylog/core/packed"
+	"github.com/ferrylog/ferrylog/memstore"
+)
+
+// meter counts what passes through an engine.
+type meter struct {
+	packed.Engine
+	bytesRead int
+	written   []weak.Pointer[byte]
+}
+
+func (m *meter) Get(ctx context.Context, keys []packed.Key) ([][]byte, error) {
+	values, err := m.Engine.Get(ctx, keys)
+	for _, value := range values {
+		m.bytesRead += len(value)
+	}
+	return values, err
+}
+
+// Commit stores copies, so that only the backend can keep the originals alive.
+func (m *meter) Commit(change *packed.Change) error {
+	copied := packed.Change{Root: change.Root, Deletes: change.Deletes}
+	for _, put := range change.Puts {
+		m.written = append(m.written, weak.Make(&put.Value[0]))
+		copied.Puts = append(copied.Puts, packed.Put{Key: put.Key, Value: append([]byte(nil), put.Value...)})
+	}
+	return m.Engine.Commit(&copied)
+}
+
+func TestWrittenPagesAreLetGo(t *testing.T) {
+	engine := &meter{Engine: memstore.NewEngine()}
+	store, _ := open(t, engine, packed.TinyOptions())
+	for n := range 1000 {
+		_, err := store.Append(ctx, streamID(n), []core.NewEvent{{Payload: make([]byte, 100)}}, nil)
+		check(t, err)
+	}
+	runtime.GC()
+	kept := 0
+	for _, value := range engine.written {
+		if value.Value() != nil {
+			kept++
+		}
+	}
+	if kept > 100 {
+		t.Errorf("%d of %d values are still in memory", kept, len(engine.written))
+	}
+}
+
+func TestShortReadsOfALargeStoreFetchLittle(t *testing.T) {
+	data := memstore.NewEngine()
+	writer, _ := open(t, data, packed.Options{})
+	runs := make([]core.Run, 60_000)
+	for n := range runs {
+		runs[n] = core.Run{Stream: fmt.Sprint("stream/", n), Events: []core.NewEvent{{Payload: make([]byte, 100)}}}
+	}
+	_, err := writer.AppendMany(ctx, runs, nil)
+	check(t, err)
+
+	for name, read := range map[string]func(*core.Store) error{
+		"the first event": func(store *core.Store) error { _, err := firstOfAll(store); return err },
+		"one stream":      func(store *core.Store) error { _, _, err := store.Load(ctx, "stream/777"); return err },
+		"the first stream": func(store *core.Store) error {
+			for _, err := range store.ListStreams(ctx, nil) {
+				return err
+			}
+			return nil
+		},
+	} {
+		engine := &meter{Engine: data.Connect()}
+		store, _ := open(t, engine, packed.Options{})
+		if check(t, read(store)); engine.bytesRead > 256<<10 {
+			t.Errorf("opening and reading %s fetched %d bytes", name, engine.bytesRead)
+		}
+	}
+}
