@@ -6,7 +6,7 @@ LINT := $(GOLANGCI) run --config $(CURDIR)/.golangci.yml
 WASM_PACKAGES := $(patsubst %,./%/...,$(wildcard idbstore jsbridge wasm))
 NODE_MODULES := node_modules/.package-lock.json
 
-.PHONY: build dist-js demo bench test test-go test-js test-browser chromium postgresql lint lint-go lint-js format clean
+.PHONY: soak fuzz build dist-js demo bench test test-go test-js test-browser chromium postgresql lint lint-go lint-js format clean
 
 build: dist-js
 	go build -o bin/ferrylog ./cmd/ferrylog
@@ -14,7 +14,9 @@ build: dist-js
 dist-js: $(NODE_MODULES)
 	npm run build
 
-demo: build
+demo: $(NODE_MODULES)
+	npm run build -- --quick
+	npm run build:demo
 	go run ./web-demo/serve
 
 bench: build chromium postgresql
@@ -33,6 +35,20 @@ test-js: dist-js
 # These tests build and serve files that Go's test cache knows nothing about.
 test-browser: dist-js chromium
 	go test -count=1 -timeout 15m ./browsertests
+
+# The long runs, which take too long for every change.
+soak: fuzz
+	FERRYLOG_SOAK=1 go test -count=1 -timeout 1h -run 'PowerLoss|AnyWriteMayFail|Model' ./pebblestore ./memstore
+
+FUZZTIME := 1m
+
+fuzz:
+	@go test -list '^Fuzz' $$(go list ./... | grep -v '/browsertests$$') | \
+	awk '/^Fuzz/ { names[++n] = $$0 } /^ok/ { while (n) print $$2, names[n--] }' | \
+	while read -r package name; do \
+		echo "$$package $$name"; \
+		go test -run '^$$' -fuzz "^$$name\$$" -fuzztime $(FUZZTIME) "$$package" || exit 1; \
+	done
 
 postgresql:
 	@scripts/need postgresql initdb '/usr/lib/postgresql/*/bin/initdb'
