@@ -58,7 +58,7 @@ func TestStateThatJSONWouldChangeIsRefused(t *testing.T) {
 	}
 	store := open(t)
 	check(projectInto[tree](store))
-	failsWith(t, projectInto[[]struct{ hidden int }](store), core.ErrInvalid) //nolint:unused // that is the point
+	failsWith(t, projectInto[[]struct{ hidden int }](store), core.ErrInvalid)
 	failsWith(t, projectInto[map[string]any](store), core.ErrInvalid)
 	failsWith(t, projectInto[struct {
 		Skipped int `json:"-"`

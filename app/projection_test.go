@@ -55,18 +55,35 @@ func TestReopeningFoldsOnlyNewEventsUntilTheVersionChanges(t *testing.T) {
 	equal(t, folded, 0)
 }
 
-func TestUnreadableCheckpointIsReplaced(t *testing.T) {
-	store := open(t)
-	add(store, "a", "x")
-	foldOnce(store, 1)
+func overwriteStates(store *core.Store, state string) {
 	for key, value := range derived(store) {
 		if value[0] == '{' {
-			check(store.Update(ctx, func(tx *core.Tx) error { tx.Put(key, []byte("[]")); return nil }))
+			check(store.Update(ctx, func(tx *core.Tx) error { tx.Put(key, []byte(state)); return nil }))
 		}
 	}
-	for _, want := range []int64{1, 0} {
-		state, folded := foldOnce(store, 1)
-		equal(t, state, list{"x": 1})
+}
+
+func TestUnreadableCheckpointIsReplaced(t *testing.T) {
+	store := open(t)
+	reopen := func() (states map[string]list, folded int64) {
+		var count atomic.Int64
+		p := must(app.ProjectByStream(store, listFold(&count), ""))
+		defer func() { check(p.Close()) }()
+		states = all(p)
+		return states, count.Load()
+	}
+	add(store, "kept", "x")
+	add(store, "other", "x")
+	reopen()
+	overwriteStates(store, "[]")
+	for key := range derived(store) {
+		if strings.HasSuffix(key, "kept") {
+			check(store.Update(ctx, func(tx *core.Tx) error { tx.Put(key+"/stray", []byte("[]")); return nil }))
+		}
+	}
+	for _, want := range []int64{2, 0} {
+		states, folded := reopen()
+		equal(t, len(states), 2)
 		equal(t, folded, want)
 	}
 }
@@ -109,14 +126,7 @@ func TestCheckpointsAreSpacedOutAndWriteOnlyChangedKeys(t *testing.T) {
 		time.Sleep(3 * time.Second)
 		equal(t, len(derived(store)), 51)
 		// A record that is written again loses this mark.
-		check(store.Update(ctx, func(tx *core.Tx) error {
-			for record := range tx.EachRecord(core.Range{From: "d/", To: "d0"}, false) {
-				if record.Value[0] == '{' {
-					tx.Put(record.Key, []byte(`{"marked":1}`))
-				}
-			}
-			return nil
-		}))
+		overwriteStates(store, `{"marked":1}`)
 		checkpoints := map[string]bool{}
 		for range 50 {
 			add(store, "7", "y")

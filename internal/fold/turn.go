@@ -3,6 +3,7 @@ package fold
 import (
 	"context"
 	"encoding/binary"
+	"math"
 	"math/rand/v2"
 	"time"
 
@@ -31,8 +32,8 @@ type turn struct {
 
 func (f *Feed) ticketKeys() core.Range { return core.Prefixed(core.DerivedKey(f.spec.Stream, "\x00")) }
 
-func (f *Feed) newTicket() string {
-	return f.ticketKeys().From + core.KeyNumber(uint64(time.Now().UnixMicro())) + core.KeyNumber(rand.Uint64())
+func (f *Feed) newTicket(tieBreak uint64) string {
+	return f.ticketKeys().From + core.KeyNumber(uint64(time.Now().UnixMicro())) + core.KeyNumber(tieBreak)
 }
 
 func isLive(ticket core.Record) bool {
@@ -56,7 +57,8 @@ func (f *Feed) viewInTurn(ctx context.Context, read func(*core.View) error) erro
 	}
 	ticket := f.turn.ticket
 	if ticket == "" {
-		ticket = f.newTicket()
+		// A command that has not lost yet comes last, however coarse the clock is.
+		ticket = f.newTicket(math.MaxUint64)
 	}
 	watcher := f.store.Watch(nil)
 	defer watcher.Stop()
@@ -83,7 +85,7 @@ func (f *Feed) viewInTurn(ctx context.Context, read func(*core.View) error) erro
 // are used up. Otherwise, fold the next Steps and decide again. Either way, call Finish in the end.
 func (f *Feed) Lost(ctx context.Context) error {
 	if f.turn.losses++; f.turn.losses == 1 {
-		f.turn.ticket = f.newTicket()
+		f.turn.ticket = f.newTicket(rand.Uint64())
 	}
 	switch {
 	case f.turn.losses >= MaxAttempts:
