@@ -139,9 +139,10 @@ func (b *requestBody) charge() error {
 	return b.seat.hold(held - freeBodyBytes)
 }
 
-// abandon bounds the time in which net/http drains a body that was not read.
+// abandon bounds the time in which net/http drains a body that was not read. It does so before it
+// sends the answer, so that time must end before the answer's own deadline.
 func (b *requestBody) abandon() {
 	if !b.ended {
-		_ = b.connection.control.SetReadDeadline(time.Now().Add(min(b.patience, time.Second)))
+		_ = b.connection.control.SetReadDeadline(time.Now().Add(min(b.patience/2, time.Second)))
 	}
 }

@@ -20,6 +20,7 @@ func verifyCommand() *cli.Command {
 			if err != nil && len(report.Problems) == 0 {
 				return err
 			}
+			report.Problems = append([]*core.Error{}, report.Problems...)
 			return errors.Join(err, printJSON(report))
 		}),
 	}

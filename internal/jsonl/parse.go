@@ -5,6 +5,7 @@ import (
 	"encoding/base64"
 	"errors"
 	"io"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -114,8 +115,11 @@ func (p *parser) members(text []byte, line *Line) (seen field, err error) {
 	return seen, nil
 }
 
+// nullable are the members for which a null is the same as leaving them out.
+var nullable = []string{"metadata", "metadataBase64", "payloadBase64", "schemaVersion", "time", "version", "position", "id", "author", "receivedAt"}
+
 func (p *parser) member(key []byte, value jsontext.Value, line *Line) (_ field, err error) {
-	if string(value) == "null" && string(key) != "data" {
+	if string(value) == "null" && slices.Contains(nullable, string(key)) {
 		return 0, nil
 	}
 	switch string(key) {
@@ -145,7 +149,7 @@ func (p *parser) member(key []byte, value jsontext.Value, line *Line) (_ field, 
 		line.Time, err = p.time.parse(value)
 		return fieldTime, err
 	case "expected":
-		if line.Expected, err = core.ParseExpectation(strings.Trim(string(value), `"`)); err != nil {
+		if line.Expected, err = core.ParseExpectation(strings.Trim(string(value), `"`)); err != nil || string(value) == `""` {
 			err = invalid(`must be "any", "exists", a version or a head`)
 		}
 		return fieldExpected, err
