@@ -28,6 +28,7 @@ test: test-go test-js test-browser
 test-go: postgresql
 	@scripts/need gcc gcc clang
 	go test -race $$(go list ./... | grep -v '/browsertests$$')
+	go test -run 'Conformance/Read/ListsManyStreams' ./pebblestore
 
 test-js: dist-js
 	npm test
