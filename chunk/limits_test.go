@@ -91,7 +91,7 @@ func TestAClaimOfAHugeItemIsRefusedUnread(t *testing.T) {
 
 func TestAClaimWithinTheLimitReservesNoMemory(t *testing.T) {
 	var err error
-	data := append(upToUnknownKey, "\x5a\x01\x00\x00\x00 and no more"...)
+	data := slices.Concat(upToUnknownKey, []byte("\x5a\x01\x00\x00\x00 and no more"))
 	allocated := allocatedBy(func() { _, _, err = readAll(bytes.NewReader(data)) })
 	if _ = wantKind(t, err, chunk.Truncated); allocated > 1<<20 {
 		t.Errorf("%d bytes were allocated", allocated)

@@ -15,7 +15,7 @@ type Writer struct {
 // NewWriter starts a chunk. Until Close has written the seal, readers take it for truncated.
 func NewWriter(out io.Writer, header Header) *Writer {
 	w := &Writer{out: out}
-	item := append(w.buffer, majorMap|3)
+	item := []byte{majorMap | 3}
 	item = appendStringField(item, keyMagic, majorBytes, []byte(magic))
 	item = appendUintField(item, keyFormat, formatVersion)
 	if len(header.Origin) > 0 {

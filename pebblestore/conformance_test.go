@@ -2,6 +2,8 @@ package pebblestore
 
 import (
 	"context"
+	"runtime/debug"
+	"slices"
 	"testing"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
@@ -38,11 +40,19 @@ func fixtureOf(open func() (*engine, error), options packed.Options) storetest.F
 	}
 }
 
+// racing says that the race detector is on, which would make a million streams take minutes.
+func racing() bool {
+	info, _ := debug.ReadBuildInfo()
+	return slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
+}
+
 func TestConformance(t *testing.T) {
 	storetest.Run(t, func(t *testing.T) storetest.Fixture {
 		dir := t.TempDir()
 		fixture := fixtureOf(func() (*engine, error) { return openOnDisk(dir, Options{}) }, packed.NativeOptions())
-		fixture.ManyStreams = 1_000_000
+		if !racing() {
+			fixture.ManyStreams = 1_000_000
+		}
 		return fixture
 	})
 }

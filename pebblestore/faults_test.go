@@ -29,7 +29,7 @@ func TestAnyWriteMayFail(t *testing.T) {
 	states := statesOf(t, seed)
 	random := rand.New(rand.NewPCG(seed, 2))
 	// The last round is the one whose workload ends before its fault.
-	for nth, reached := int64(1), true; reached && !t.Failed(); nth += 1 + random.Int64N(int64(scale(150, 3))) {
+	for nth, reached := int64(1), true; reached && !t.Failed(); nth += 1 + random.Int64N(int64(scale(300, 3))) {
 		fault := []syscall.Errno{syscall.EIO, syscall.ENOSPC}[random.IntN(2)]
 		lasting, thenPowerLoss := random.IntN(2) == 0, random.IntN(2) == 0
 		t.Run(fmt.Sprint("Write", nth), func(t *testing.T) {

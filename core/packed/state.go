@@ -5,8 +5,9 @@ import (
 	"context"
 	"encoding/binary"
 
-	"github.com/ferrylog/ferrylog/core"
 	"github.com/fxamacker/cbor/v2"
+
+	"github.com/ferrylog/ferrylog/core"
 )
 
 // FormatVersion is that of the stored format which this package reads and writes.

@@ -3,8 +3,9 @@ package packed
 import (
 	"slices"
 
-	"github.com/ferrylog/ferrylog/core"
 	"github.com/google/btree"
+
+	"github.com/ferrylog/ferrylog/core"
 )
 
 // tail is the commits since the last packing, as reads need them. Each state has its own: the

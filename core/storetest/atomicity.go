@@ -27,7 +27,7 @@ func conflictInMidBatch(s *subject) {
 	s.fill(20, 20)
 	s.add("b", "1", "2")
 	s.unchangedBy(func() {
-		conflict := *s.fails(core.ErrConflict, errorOf(s.AppendMany(s.ctx, []core.Run{
+		conflict := s.fails(core.ErrConflict, errorOf(s.AppendMany(s.ctx, []core.Run{
 			{Stream: "a", Events: events(slices.Repeat([]string{"many"}, 1000)...)},
 			{Stream: "b", Expected: core.AtVersion(1), Events: events("2")},
 			{Stream: "c", Events: events("1")},

@@ -29,13 +29,13 @@ func (s *subject) ok(err error) {
 }
 
 // fails checks the error's code, and returns its details.
-func (s *subject) fails(code core.Code, err error) *core.Error {
+func (s *subject) fails(code core.Code, err error) core.Error {
 	s.t.Helper()
 	details, known := errors.AsType[*core.Error](err)
 	if !known || details.Code != code {
 		s.t.Fatalf("got error %v, want one with code %q", err, code)
 	}
-	return details
+	return *details
 }
 
 func equal[T any](s *subject, what string, got, want T) {

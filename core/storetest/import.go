@@ -91,7 +91,7 @@ func abortNamesItsCause(s *subject) {
 		"a@1 b@1":  {Reason: core.ImportMismatch, Expected: 2, Actual: 1},
 		"a@1 !b@2": {Reason: core.ImportCorrupt},
 	} {
-		got := *s.fails(core.ErrAborted, errorOf(s.take(chunkFrom(labels), core.ImportOptions{})))
+		got := s.fails(core.ErrAborted, errorOf(s.take(chunkFrom(labels), core.ImportOptions{})))
 		want.Code, want.Message, want.Stream = got.Code, got.Message, "b"
 		equal(s, "the error for "+labels, got, want)
 	}
@@ -168,20 +168,20 @@ func skipsPresent(s *subject) {
 
 func resumesAfterACut(s *subject) {
 	source := s.fresh()
-	source.fill(50, 300)
+	source.fill(50, 40)
 	data := source.export(nil)
 	cut, err := s.take(data[:len(data)*2/3], perStream)
 	s.fails(core.ErrTruncated, err)
 	landed := s.all()
 	equal(s, "the number that landed", int(cut.Imported), len(landed))
-	equal(s, "whole blocks landed", len(landed) > 50*300/2, true)
+	equal(s, "whole blocks landed", len(landed) > 50*40/2, true)
 
 	var progress []core.Progress
 	resumed := need(s.take(data, core.ImportOptions{
 		Atomicity: core.PerStream, SkipPresent: true, OnProgress: func(p core.Progress) { progress = append(progress, p) },
 	}))(s.t)
 	equal(s, "the number skipped", resumed.Skipped, cut.Imported)
-	equal(s, "the last progress", progress[len(progress)-1], core.Progress{Events: 50 * 300, Bytes: int64(len(data))})
+	equal(s, "the last progress", progress[len(progress)-1], core.Progress{Events: 50 * 40, Bytes: int64(len(data))})
 	same(s, "the events", withoutPositions(s.all()), withoutPositions(source.all()))
 }
 

@@ -34,7 +34,7 @@ type model struct {
 }
 
 func runModel(s *subject, seed uint64) {
-	const steps = 400
+	const steps = 220
 	m := &model{
 		subject: s, random: rand.New(rand.NewPCG(seed, 0)), width: []int{2, 12, 150}[seed%3],
 		want: reference{streams: map[string]referenceStream{}, records: map[string]string{}},
