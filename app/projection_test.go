@@ -248,3 +248,22 @@ func plainFold(store *core.Store) map[string]list {
 	}
 	return states
 }
+
+func TestOldCodeRewritesAllKeysAfterNewCodeRemovedItsCheckpoint(t *testing.T) {
+	store := open(t)
+	start := func(version uint32) *app.Keyed[list] {
+		fold := listFold(nil)
+		fold.Version = version
+		p := must(app.ProjectByStream(store, fold, ""))
+		all(p)
+		return p
+	}
+	add(store, "a", "x")
+	check(start(1).Close())
+	old := start(1)
+	check(start(2).Close())
+	add(store, "b", "y")
+	all(old)
+	check(old.Close())
+	equal(t, all(start(1)), map[string]list{"a": {"x": 1}, "b": {"y": 1}})
+}
