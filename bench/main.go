@@ -134,6 +134,10 @@ func run() error {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
 	results, err := runAll(ctx, s, chosen)
+	if s.page != "" && ctx.Err() == nil {
+		whole := s.filter.String() == "" && len(s.engines) == len(browser.Engines)
+		err = errors.Join(err, writePage(s.page, results, whole))
+	}
 	return errors.Join(err, summarize(results))
 }
 

@@ -171,3 +171,5 @@ func nativeBenchmarks(logs []workload) []benchmark {
 		nativeWriters(row{id: "64-writers", title: "64 writers", must: 15, goal: 30}, 64, 20_480),
 	)
 }
+
+func (e *env) chunkReader(w workload) *bytes.Reader { return bytes.NewReader(e.chunkOf(w)) }

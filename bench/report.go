@@ -7,7 +7,7 @@ import (
 
 func columns(t table) []string {
 	if t == growthTable {
-		return []string{"Ten times", "Usual size", "Growth", "At most", "Goal", "Spread", "Verdict"}
+		return []string{"Large", "Usual size", "Growth", "At most", "Goal", "Spread", "Verdict"}
 	}
 	return []string{"Ferrylog", "Peer", "Ratio", "Must reach", "Goal", "Spread", "Verdict"}
 }
@@ -51,7 +51,7 @@ func (r result) cells() []string {
 }
 
 func printLine(name string, cells []string) {
-	fmt.Printf("%-40s", name)
+	fmt.Printf("%-43s", name)
 	for i, width := range []int{10, 22, 7, 11, 9, 11, 8} {
 		fmt.Printf(" %*s", width, cells[i])
 	}
@@ -73,7 +73,7 @@ func printResult(r result) {
 func printList(benchmarks []benchmark) {
 	for _, b := range benchmarks {
 		for _, r := range b.rows {
-			fmt.Printf("%-40s %s\n", r.name(), r.title)
+			fmt.Printf("%-43s %s\n", r.name(), r.title)
 		}
 	}
 }

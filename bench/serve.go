@@ -1,10 +1,15 @@
 package main
 
 import (
+	"context"
 	"net/http"
+	"net/http/httptest"
 	"os"
+	"path/filepath"
 
+	"github.com/ferrylog/ferrylog/client"
 	"github.com/ferrylog/ferrylog/core"
+	"github.com/ferrylog/ferrylog/replica"
 	"github.com/ferrylog/ferrylog/server"
 )
 
@@ -50,4 +55,39 @@ func (e *env) handler(store *core.Store) http.Handler {
 	}, nil))
 	e.cleanup(handler.Close)
 	return handler
+}
+
+// listen serves a handler on loopback, and returns a client for it.
+func (e *env) listen(handler http.Handler) *client.Client {
+	listening := httptest.NewServer(handler)
+	// Each replica keeps its connection, as it would on a device of its own.
+	transport := &http.Transport{MaxIdleConnsPerHost: liveReplicas + 100}
+	e.cleanup(func() error {
+		transport.CloseIdleConnections()
+		listening.Close()
+		return nil
+	})
+	return must(client.New(listening.URL, &client.Options{Token: "bench", HTTPClient: &http.Client{Transport: transport}}))
+}
+
+// follow makes the store a paused replica of a server.
+func (e *env) follow(store *core.Store, remote *client.Client, user string, scope core.Scope) *replica.Replica {
+	token := func(context.Context) (string, error) { return user, nil }
+	r := must(replica.Open(e.ctx, store, &replica.Options{Transport: remote, Token: token, Scope: scope, Paused: true}))
+	e.cleanup(r.Close)
+	return r
+}
+
+func (e *env) catchUp(r *replica.Replica) replica.Flushed {
+	r.Resume()
+	return must(r.Flush(e.ctx))
+}
+
+// cli returns the path of the ferrylog command, built from this checkout.
+func (e *env) cli() string {
+	return fixture(e, "cli", func(e *env) string {
+		path := filepath.Join(e.tempDir(), "ferrylog")
+		e.command("go", "build", "-C", "..", "-o", path, "./cmd/ferrylog")
+		return path
+	})
 }

@@ -6,8 +6,10 @@ import (
 	"fmt"
 	"net/http"
 	"os/exec"
+	"path/filepath"
 	"time"
 
+	"github.com/chromedp/cdproto/network"
 	"github.com/chromedp/cdproto/storage"
 	"github.com/chromedp/chromedp"
 
@@ -41,8 +43,7 @@ func (e *env) publish(w workload, form string) string {
 		var content []byte
 		switch form {
 		case "server":
-			e.site().Handle(path+"/", http.StripPrefix(path, e.handler(e.openCopy(w).Store)))
-			return w.key()
+			return e.publishServer(w.key(), e.openCopy(w))
 		case "chunk":
 			content = e.chunkOf(w)
 		case "json":
@@ -56,6 +57,17 @@ func (e *env) publish(w workload, form string) string {
 		})
 		return w.key()
 	})
+}
+
+func (e *env) publishServer(name string, store ferrylogStore) string {
+	path := "/workloads/" + name + "/server"
+	e.site().Handle(path+"/", http.StripPrefix(path, e.handler(store.Store)))
+	return name
+}
+
+func (e *env) publishEmptyServer() string {
+	dir := e.tempDir()
+	return e.publishServer(filepath.Base(dir), e.keepOpen(dir))
 }
 
 func (w workload) asJSON() []byte {
@@ -111,6 +123,8 @@ func (o origin) openPage(e *env) page {
 	tab := must(o.chromium.NewTab(o.url))
 	tab.Timeout = 10 * time.Minute
 	e.cleanup(func() error { tab.Close(); return nil })
+	// Otherwise DevTools keeps a copy of every response.
+	must(chromedp.Call(tab.Context(), network.Disable, struct{}{}))
 	return page{o, tab}
 }
 
@@ -125,7 +139,7 @@ func (p page) run(script, function string, args ...any) sample {
 	return sample{answer.Values, answer.Tally}
 }
 
-// wipe deletes all that the origin has stored.
+// wipe deletes the origin's IndexedDB files.
 func (p page) wipe() {
-	must(chromedp.Call(p.tab.Context(), storage.ClearDataForOrigin, storage.ClearDataForOriginParams{Origin: p.url, StorageTypes: "all"}))
+	must(chromedp.Call(p.tab.Context(), storage.ClearDataForOrigin, storage.ClearDataForOriginParams{Origin: p.url, StorageTypes: "indexeddb"}))
 }

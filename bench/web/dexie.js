@@ -1,8 +1,9 @@
 // The browser peer: an event store as one writes it on Dexie. See ferrylog.js for the other side.
 
 import Dexie from '/dexie/dexie.min.mjs'
+import { fetchJson } from './workloads.js'
 
-const fetchEvents = async (workload) => (await fetch(`/workloads/${workload}/json`)).json()
+const fetchEvents = (workload) => fetchJson(workload, 'json')
 
 export async function openStore() {
   const db = new Dexie('bench', { chromeTransactionDurability: 'strict', cache: 'disabled' })

@@ -1,8 +1,7 @@
 // Ferrylog's side of the races, through the package's public interface.
 
 import { open } from '/dist/index.js'
-
-export const fetchChunk = async (workload) => (await fetch(`/workloads/${workload}/chunk`)).arrayBuffer()
+import { fetchChunk } from './workloads.js'
 
 /** The options of a replica that does not start to sync until it is told to. */
 export const pausedReplica = (workload, scope) => ({

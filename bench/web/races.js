@@ -2,8 +2,7 @@
 
 import { Tally } from './tally.js'
 import { timed } from './timing.js'
-
-const fetchJson = async (workload, what) => (await fetch(`/workloads/${workload}/${what}`)).json()
+import { fetchJson } from './workloads.js'
 
 async function withStore(side, work, replicaOf) {
   const store = await (await import(`./${side}.js`)).openStore(replicaOf)
@@ -67,3 +66,6 @@ export const exportAll = (side) =>
     const [milliseconds, exported] = await timed(() => store.exportAll())
     return [milliseconds, await store.readExport(exported, new Tally())]
   })
+
+/** The bytes that the origin uses, as the browser counts them against its quota. */
+export const usage = async () => ({ values: [(await navigator.storage.estimate()).usage] })
