@@ -20,7 +20,7 @@ func encodeFrame(t testing.TB, id uint32, kind frameKind, values ...any) []byte 
 		if err != nil {
 			t.Fatal(err)
 		}
-		whole = append(whole, encoded...)
+		whole = slices.Concat(whole, encoded)
 	}
 	putFrameHeader(whole, id, kind)
 	return whole

@@ -12,10 +12,12 @@ import (
 // build is set by build.js, which gives the JavaScript the same value.
 var build = "unknown"
 
+// A collection takes 5 to 12 ms here however small the heap is. Memory that is never touched costs
+// nothing to mark, and spaces the collections out.
+var ballast []byte
+
 func main() {
-	// A collection takes 5 to 12 ms here however small the heap is. Memory that is never touched
-	// costs nothing to mark, and spaces the collections out.
-	ballast := make([]byte, 8<<20)
-	jsbridge.Serve(build)
+	ballast = make([]byte, 8<<20)
 	runtime.KeepAlive(ballast)
+	jsbridge.Serve(build)
 }
