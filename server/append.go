@@ -12,6 +12,9 @@ import (
 // maxAppendBody leaves the largest append room for base64 and for the names of fields.
 const maxAppendBody = 3 * core.MaxAppend
 
+// maxAppendLines is more than core takes. It stops tiny lines before they swell in memory.
+const maxAppendLines = core.MaxAppend / 32
+
 func serveAppend(c *call) error {
 	id := c.query.text("id")
 	if c.query.err != nil {
@@ -45,7 +48,7 @@ func serveAppend(c *call) error {
 func readRuns(body io.Reader) (runs []core.Run, err error) {
 	lines := jsonl.NewReaderSize(body, 4<<10)
 	var line jsonl.Line
-	for {
+	for range maxAppendLines + 1 {
 		if err := lines.Read(&line); err == io.EOF { //nolint:errorlint // a reader's end is never wrapped
 			return runs, nil
 		} else if err != nil {
@@ -53,6 +56,7 @@ func readRuns(body io.Reader) (runs []core.Run, err error) {
 		}
 		runs = line.AddTo(runs)
 	}
+	return nil, core.Errorf(core.ErrTooLarge, "an append takes at most %d lines", maxAppendLines)
 }
 
 // admitAppend puts the runs to core's rules first, so that a validator sees sound ones only.

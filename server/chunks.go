@@ -39,11 +39,8 @@ func serveImport(c *call) error {
 	}
 	if options.Atomicity == core.PerStream {
 		c.body.window = min(core.MaxAppend, c.options.MaxBodyMemory/4)
-	} else {
-		c.body.limit = core.MaxWholeChunk
-		if err := c.body.checkSize(c.request.ContentLength); err != nil {
-			return core.Errorf(core.ErrTooLarge, "a whole-chunk import takes at most %d MiB; import per stream instead", core.MaxWholeChunk>>20)
-		}
+	} else if c.request.ContentLength > core.MaxWholeChunk {
+		return core.Errorf(core.ErrTooLarge, "a whole-chunk import takes at most %d MiB; import per stream instead", core.MaxWholeChunk>>20)
 	}
 	report, err := c.store.Import(c.ctx, c.body, &options)
 	if !options.RefuseErasures {

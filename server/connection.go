@@ -111,7 +111,7 @@ func (b *requestBody) Read(into []byte) (int, error) {
 	n, err := b.call.request.Body.Read(into[:min(len(into), readStep)])
 	b.patience = min(b.patience-time.Since(began)+time.Duration(n)*patiencePerByte, b.connection.stall)
 	b.count += int64(n)
-	b.ended = err == io.EOF //nolint:errorlint // a reader's end is never wrapped
+	b.ended = err == io.EOF
 	switch {
 	case errors.Is(err, os.ErrDeadlineExceeded):
 		return 0, refuse(http.StatusRequestTimeout, core.ErrUnavailable, "the request's body came too slowly")

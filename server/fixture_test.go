@@ -119,7 +119,7 @@ func (f *fixture) start(subject, target string, body io.Reader, headers ...strin
 	for i := 0; i < len(headers); i += 2 {
 		request.Header.Set(headers[i], headers[i+1])
 	}
-	response, err := f.Client().Do(request) //nolint:bodyclose // the cleanup does
+	response, err := f.Client().Do(request)
 	must(f.t, err)
 	f.t.Cleanup(func() { _ = response.Body.Close() })
 	if response.Header.Get(httpapi.ProtocolHeader) != "1" {

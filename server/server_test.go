@@ -6,10 +6,12 @@ import (
 	"net/http/httptest"
 	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/ferrylog/ferrylog/core"
 	"github.com/ferrylog/ferrylog/core/packed"
+	"github.com/ferrylog/ferrylog/internal/httpapi"
 	"github.com/ferrylog/ferrylog/memstore"
 )
 
@@ -66,6 +68,24 @@ func TestResponsesAreCompressed(t *testing.T) {
 			}
 		}
 	}
+}
+
+func TestAnIdleSubscriptionSendsHeartbeats(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		store := memstore.Open()
+		defer store.Close()
+		handler, err := New(store, byName, nil)
+		must(t, err)
+		time.AfterFunc(5*httpapi.Heartbeat/2, func() { _ = handler.Close() })
+		request, recorder := httptest.NewRequest(http.MethodGet, "/v1/subscribe", nil), httptest.NewRecorder()
+		request.Header.Set("Authorization", "Bearer owner")
+		defer func() {
+			if cause, body := recover(), recorder.Body.String(); cause == nil || !strings.Contains(body, "}\n\n\n{") {
+				t.Errorf("ended with %v after %q", cause, body)
+			}
+		}()
+		handler.ServeHTTP(recorder, request)
+	})
 }
 
 // spy is a backend whose purges a test sees and decides, and whose reads can fail.

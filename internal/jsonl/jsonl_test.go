@@ -107,9 +107,9 @@ func TestBadLinesAreNamed(t *testing.T) {
 		start + `,"schemaVersion":4294967296}`: core.ErrInvalid, start + `,"payloadBase64":"!"}`: core.ErrInvalid,
 		strings.Repeat("x", MaxLine+1<<20): core.ErrTooLarge,
 	} {
-		reader := NewReader(strings.NewReader("\ufeff" + start + `,"metadata":null}` + "\r\n \r\n" + text))
+		reader := NewReader(strings.NewReader("\ufeff" + start + `,"metadata":null,"time":"1970-01-01 01:00:05+01:00"}` + "\r\n \r\n" + text))
 		var line Line
-		if err := reader.Read(&line); err != nil || line.Metadata != nil {
+		if err := reader.Read(&line); err != nil || line.Metadata != nil || line.Time.Unix() != 5 {
 			t.Fatal(line, err)
 		}
 		if err := reader.Read(&line); !errors.Is(err, code) || !strings.Contains(err.Error(), "line 3") {

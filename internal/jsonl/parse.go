@@ -258,7 +258,8 @@ func (t *timeText) parse(value []byte) (time.Time, error) {
 		return t.time, nil
 	}
 	var at time.Time
-	if err := at.UnmarshalJSON(value); err != nil {
+	// RFC 3339 lets a space stand for the T, as Python and SQL write it.
+	if err := at.UnmarshalJSON(bytes.Replace(value, []byte(" "), []byte("T"), 1)); err != nil {
 		millis, err := wholeNumber(value, 53)
 		if err != nil || millis <= lastMillisecond {
 			return at, invalid(`must be a time such as "2026-01-31T12:00:00Z", with its zone`)

@@ -56,7 +56,7 @@ func (r *Reader) readLine() ([]byte, error) {
 		}
 		line = r.long
 	}
-	if err == io.EOF && len(line) > 0 { //nolint:errorlint // a reader's end is never wrapped
+	if err == io.EOF && len(line) > 0 {
 		err = nil
 	}
 	return line, err
