@@ -69,7 +69,7 @@ func TestDemoStory(t *testing.T) {
 		device.expect(".state", "In sync")
 	}
 
-	t.Log("in another conflict it keeps the other side")
+	t.Log("in another conflict it keeps the other side, by keyboard, and the focus goes to the board")
 	phone.click("Phone offline")
 	phone.expect(".state", "Offline")
 	phone.rename("Load the mail", "Load the cars")
@@ -77,7 +77,8 @@ func TestDemoStory(t *testing.T) {
 	laptop.expectPart(".feed tbody tr:first-child", demoCargo)
 	phone.click("Phone offline")
 	phone.expectPart(".conflict", "They have it as “Load the cargo” in Doing.")
-	phone.click("Keep theirs")
+	phone.do(chromedp.Focus(phone.control("Keep mine")), chromedp.KeyEvent(kb.Tab+kb.Enter))
+	phone.expect(".board:focus h3 span", "1", "2", "1")
 	phone.expect(".state", "In sync")
 	phone.expectColumn("Doing", demoCargo, "Post the timetable")
 
@@ -129,7 +130,8 @@ func TestDemoSurvivesStrangeChunks(t *testing.T) {
 	for _, damaged := range [][]byte{[]byte("not a chunk"), whole[:len(whole)/2]} {
 		laptop.add("A card")
 		laptop.pick(damaged)
-		laptop.expectPart(`.outcome[data-failed="true"]`, "chunk")
+		laptop.expectPart(".outcome", "That failed: ")
+		t.Log(laptop.texts(".outcome"))
 	}
 
 	laptop.pick(demoForeignChunk(t, "orders/1"))
