@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"strings"
 	"sync/atomic"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
@@ -60,6 +61,11 @@ func (f *fuse) open(open func() (vfs.File, error)) (vfs.File, error) {
 }
 
 func (f *fuse) Create(name string, category vfs.DiskWriteCategory) (vfs.File, error) {
+	// Pebble points a marker at its first manifest before that file's name is durable. A power cut
+	// that kept only the marker would leave a new store that cannot be opened.
+	if strings.HasPrefix(f.PathBase(name), "marker.manifest.") {
+		_ = syncDirectory(f, f.PathDir(name)) // a failure blows the fuse
+	}
 	return f.open(func() (vfs.File, error) { return f.FS.Create(name, category) })
 }
 
