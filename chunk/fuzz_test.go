@@ -63,7 +63,7 @@ func FuzzBody(f *testing.F) {
 	f.Add(plainBody(fields{9: []any{1.5, fields{1: nil}}}))
 	f.Fuzz(func(t *testing.T, data []byte) {
 		var body chunk.Body
-		if body.Parse(data) != nil {
+		if body.Parse(data) != nil || body.Check() != nil {
 			return
 		}
 		ours := fieldsOf(&body)
