@@ -45,6 +45,8 @@ type Options struct {
 	// PurgeDelay is the time from an erasure to the start of the purge that clears it from the
 	// storage engine's files. Default: one minute.
 	PurgeDelay time.Duration
+	// SyncPageBytes is about how much of the log one sync response carries. Default: 2 MiB.
+	SyncPageBytes int
 
 	// Logger gets the details of failures, which clients do not. Default: slog.Default().
 	Logger *slog.Logger
@@ -107,7 +109,7 @@ func New(store *core.Store, authorize Authorizer, options *Options) (*Handler, e
 }
 
 func (o *Options) complete() error {
-	if min(o.MaxSubscriptions, o.MaxSubscriptionsPerSubject, o.MaxRequestsPerSubject) < 0 ||
+	if min(o.MaxSubscriptions, o.MaxSubscriptionsPerSubject, o.MaxRequestsPerSubject, o.SyncPageBytes) < 0 ||
 		o.RequestsPerSecond < 0 || o.MaxBodyMemory < 0 || min(o.StallTimeout, o.PurgeDelay) < 0 {
 		return core.Errorf(core.ErrInvalid, "a handler's limits cannot be negative")
 	}
@@ -117,6 +119,7 @@ func (o *Options) complete() error {
 	o.MaxBodyMemory = cmp.Or(o.MaxBodyMemory, 2*core.MaxWholeChunk)
 	o.StallTimeout = cmp.Or(o.StallTimeout, 30*time.Second)
 	o.PurgeDelay = cmp.Or(o.PurgeDelay, time.Minute)
+	o.SyncPageBytes = cmp.Or(o.SyncPageBytes, 2<<20)
 	o.Logger = cmp.Or(o.Logger, slog.Default())
 	return nil
 }
