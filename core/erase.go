@@ -90,7 +90,7 @@ func (tx *Tx) erase(stream *stagedStream, mark chunk.Mark) error {
 	tx.addRow(stream, 0, encodeMark(mark))
 	tx.staged.LastErasure, tx.erased = tx.staged.Last, true
 	for path := range coveringPaths(stream.ID) {
-		tx.purgeOnce(Prefixed(DerivedKey(path, "")))
+		tx.purgeAtCommit(Prefixed(DerivedKey(path, "")))
 	}
 	return nil
 }

@@ -202,18 +202,20 @@ func sameContent(first, second []byte) bool {
 }
 
 // enqueue turns the accepted blocks into batches: one for a whole chunk, so that the server too
-// takes all of it or nothing, and otherwise one for each section.
+// takes all of it or nothing, and otherwise one for each section, or piece of a long one.
 func (s *importStep) enqueue() error {
 	var runs []Run
 	var body chunk.Body
+	size := 0
 	for _, item := range s.queue {
 		if err := body.Parse(item.body); err != nil {
 			return err
 		}
 		stream := item.origin.stream.ID
-		if len(runs) == 0 || runs[len(runs)-1].Stream != stream || !s.whole() && len(runs[len(runs)-1].Events) == pageEntries {
-			runs = append(runs, Run{Stream: stream, Expected: NoStream})
+		if len(runs) == 0 || runs[len(runs)-1].Stream != stream || !s.whole() && size+len(item.body) > cutBytes {
+			runs, size = append(runs, Run{Stream: stream, Expected: NoStream}), 0
 		}
+		size += len(item.body)
 		run := &runs[len(runs)-1]
 		run.Events = append(run.Events, NewEventOf(&body))
 	}

@@ -21,6 +21,10 @@ type Queued struct {
 	Batch
 }
 
+// cutBytes bounds a batch that core itself cuts from a history, unless it is one larger event.
+// A batch is sent whole, and many proxies refuse a request of 1 MB.
+const cutBytes = 256 << 10
+
 // outboxEntry is the stored form of a Queued. Its events are kept by stream, for reads.
 type outboxEntry struct {
 	_             struct{} `cbor:",toarray"`
@@ -168,7 +172,7 @@ func outboxFrom(sequence uint64) Range {
 	return Range{outboxKeys + KeyNumber(sequence), Prefixed(outboxKeys).To}
 }
 
-// Outbox returns the oldest batches: at most count, and no more after their events pass size bytes.
+// Outbox returns the oldest batches: at most count, of size bytes together, or else one larger one.
 func (v *View) Outbox(count, size int) ([]Queued, error) {
 	state, err := v.OutboxState()
 	if err != nil || state.Batches == 0 {
@@ -183,7 +187,9 @@ func (v *View) Outbox(count, size int) ([]Queued, error) {
 		records = records[len(loaded):]
 		for i := 0; i < len(loaded) && size > 0; i++ {
 			used, _ := loaded[i].check()
-			batches, size = append(batches, loaded[i]), size-used
+			if size -= used; size >= 0 || len(batches) == 0 {
+				batches = append(batches, loaded[i])
+			}
 		}
 	}
 	return batches, err

@@ -64,12 +64,17 @@ func (tx *Tx) Settle(settlements []Settlement) (rejected []Queued, err error) {
 		tx.Put(record.Key, nil)
 		state.Batches--
 	}
-	for _, stream := range slices.Sorted(maps.Keys(leaving)) {
+	streams := slices.Sorted(maps.Keys(leaving))
+	for _, stream := range streams {
 		if err := tx.removePendingRuns(stream, leaving[stream]); err != nil {
 			return nil, err
 		}
 	}
-	return rejected, tx.putOutboxState(state)
+	if err = tx.putOutboxState(state); err == nil && tx.staged.Shadow != 0 {
+		// These batches have waited for the swap, so an earlier page may have erased their events.
+		err = tx.purgeSettled(streams)
+	}
+	return rejected, err
 }
 
 // putOutboxState moves First past the batches that have left, so that no scan walks over them.
@@ -92,20 +97,28 @@ func (tx *Tx) putOutboxState(state OutboxState) error {
 // PurgeSettled clears the copies that the store may still hold of erased streams' batches which
 // have left the outbox.
 func (tx *Tx) PurgeSettled(erasures []Erasure) error {
+	streams := make([]string, len(erasures))
+	for i, erasure := range erasures {
+		streams[i] = erasure.Stream
+	}
+	return tx.purgeSettled(streams)
+}
+
+func (tx *Tx) purgeSettled(streams []string) error {
 	state, err := tx.OutboxState()
 	if err != nil || state.Next == 0 {
 		return err
 	}
 	tx.Purge(Range{outboxKeys, outboxKeys + KeyNumber(state.First)})
-	for _, erasure := range erasures {
-		sum, err := tx.pendingSum(erasure.Stream)
+	for _, stream := range streams {
+		sum, err := tx.pendingSum(stream)
 		if err != nil {
 			return err
 		}
 		if sum.Head.Version == 0 {
 			sum.First = state.Next
 		}
-		tx.purgeOnce(Range{pendingRunKey(erasure.Stream, 0, 0), pendingRunKey(erasure.Stream, sum.First, 0)})
+		tx.purgeAtCommit(Range{pendingRunKey(stream, 0, 0), pendingRunKey(stream, sum.First, 0)})
 	}
 	return nil
 }

@@ -168,6 +168,10 @@ func (tx *Tx) decide(batch *Batch, refusal *Error) (rejection *Error, err error)
 	}
 	key := rejectionKey(batch.author, batch.ID, batch.Attempt)
 	if found, err := tx.Decode(key, &rejection); found || err != nil {
+		if err == nil && refusal != nil && refusal.Code == rejection.Code {
+			// The record lacks the message, and the first response may never have arrived.
+			return refusal, nil
+		}
 		return rejection, err
 	}
 	if rejection = refusal; rejection == nil {

@@ -29,7 +29,7 @@ func (v *View) WritePage(out io.Writer, scope Scope, after Cursor, size int) (Cu
 			cursor.Position = row.Position - 1
 			break
 		}
-		rows, size = append(rows, row), size-len(row.Body)
+		rows, size = append(rows, row), size-len(row.Stream)-len(row.Body)
 	}
 	if len(rows) == 0 {
 		return cursor, nil

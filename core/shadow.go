@@ -96,7 +96,7 @@ func (a *adoption) add(row *Row) error {
 		return err
 	}
 	// Events without ids came from a chunk, and go in batches of one stream and a modest size.
-	alike := a.batch.ID == "" && len(body.AppendID) == 0 && row.Stream == a.previous.Stream && a.size < pageBytes
+	alike := a.batch.ID == "" && len(body.AppendID) == 0 && row.Stream == a.previous.Stream && a.size+len(row.Body) <= cutBytes
 	if a.events > 0 && !alike && !sameAppend(&a.previous, row) {
 		if err := a.flush(); err != nil {
 			return err

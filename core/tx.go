@@ -22,8 +22,10 @@ type Tx struct {
 	// touched has the streams whose pending events changed.
 	touched []string
 	erased  bool
-	purged  map[Range]bool
-	slab    []byte
+	// purges has the ranges of purgeAtCommit, and purged the same as a set.
+	purges []Range
+	purged map[Range]bool
+	slab   []byte
 }
 
 type stagedStream struct {
@@ -209,19 +211,20 @@ func (tx *Tx) commit() *Commit {
 	if visible {
 		tx.Put(tagKey(commit.Last), binary.BigEndian.AppendUint64(nil, tx.store.random()))
 	}
+	commit.PurgedRecords = append(commit.PurgedRecords, tx.purges...)
 	if len(commit.Rows)+len(commit.Records)+len(commit.PurgedRecords) == 0 && commit.Shadow == 0 {
 		return nil
 	}
 	return commit
 }
 
-// purgeOnce is Purge for core's own ranges, which an erasure of many streams names again and again.
-func (tx *Tx) purgeOnce(keys Range) {
+// purgeAtCommit is Purge for the ranges that each erased stream has, in which the transaction reads
+// and stores nothing. They stay out of its lookups, which would else check every one of them.
+func (tx *Tx) purgeAtCommit(keys Range) {
 	if tx.purged == nil {
 		tx.purged = map[Range]bool{}
 	}
 	if !tx.purged[keys] {
-		tx.purged[keys] = true
-		tx.Purge(keys)
+		tx.purged[keys], tx.purges = true, append(tx.purges, keys)
 	}
 }

@@ -58,7 +58,7 @@ func (r *Replica) flush(ctx context.Context, impatient bool) error {
 				err = core.Errorf(core.ErrClosed, "the store is closed")
 			case l.paused && impatient:
 				err = core.Errorf(core.ErrUnavailable, "sync is paused")
-			case l.tried >= demand && l.err != nil && (impatient || l.state != Offline):
+			case l.tried >= demand && l.err != nil && (impatient || statesOfErrors[l.err.Code] != ""):
 				err = l.err
 			}
 		})

@@ -13,9 +13,10 @@ type link struct {
 	// changed closes at the next change of any field.
 	changed chan struct{}
 
-	// Set by callers. demands counts their calls for a round right now.
+	// Set by callers. demands counts their calls for a round right now, and wakes those of them
+	// which say that the network may have changed.
 	paused, standby, closed bool
-	demands                 uint64
+	demands, wakes          uint64
 	reported                Flushed
 
 	// Set by the loop. A round that started after demand number met has caught up, and one that
@@ -61,7 +62,12 @@ func (l *link) fail(err error) {
 }
 
 // Wake makes the replica try its server right now, as it should when the network is back.
-func (r *Replica) Wake() { r.link.update(func() { r.link.demands++ }) }
+func (r *Replica) Wake() {
+	r.link.update(func() {
+		r.link.demands++
+		r.link.wakes++
+	})
+}
 
 // Pause stops all traffic until Resume.
 func (r *Replica) Pause() { r.link.update(func() { r.link.paused = true }) }

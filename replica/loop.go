@@ -12,8 +12,8 @@ import (
 
 const (
 	pollTime = 25 * time.Second
-	// patience is how long a request may take beyond its wait. It grows with each failure in a
-	// row, so that a large batch gets through a slow link in the end.
+	// patience is how long a request may take beyond its wait. It grows with each time-out until
+	// all work is done, so that large batches and pages get through a slow link in the end.
 	patience = 20 * time.Second
 
 	firstBackOff = 250 * time.Millisecond
@@ -33,6 +33,7 @@ type loop struct {
 	session  session
 	commits  *core.Watcher
 	failures int
+	timeouts int
 	caughtUp bool
 	// asked is what callers wanted when the round began.
 	asked       wishes
@@ -41,11 +42,11 @@ type loop struct {
 
 type wishes struct {
 	paused, standby bool
-	demands         uint64
+	demands, wakes  uint64
 }
 
 func (l *loop) wishes() (now wishes, changed <-chan struct{}) {
-	changed = l.link.read(func() { now = wishes{l.link.paused, l.link.standby, l.link.demands} })
+	changed = l.link.read(func() { now = wishes{l.link.paused, l.link.standby, l.link.demands, l.link.wakes} })
 	return now, changed
 }
 
@@ -73,6 +74,12 @@ func (l *loop) run(ctx context.Context) {
 			return
 		}
 		l.failures, l.caughtUp = l.failures+1, false
+		switch {
+		case errors.Is(err, errTimeout):
+			l.timeouts++
+		case errors.Is(err, core.ErrWrongServer), errors.Is(err, core.ErrWrongUser), errors.Is(err, core.ErrUpgrade):
+			l.session.refused = true
+		}
 		longest := min(firstBackOff<<min(l.failures-1, 10), lastBackOff)
 		_, _ = l.wait(ctx, nil, nil, l.options.After(longest/2+time.Duration(l.options.Random()%uint64(longest/2))))
 	}
@@ -92,12 +99,12 @@ func (l *loop) round(ctx context.Context) error {
 	l.link.read(func() { met = l.link.met })
 	// An idle round gives way to local work. Any other is seen through, since it may have written.
 	var idle *round
-	timeout := patience * time.Duration(1+min(l.failures, 30))
+	timeout := patience * time.Duration(1+min(l.timeouts, 30))
 	if r.idle() && l.caughtUp && met == l.asked.demands {
-		if l.asked.standby {
+		if l.timeouts = 0; l.asked.standby {
 			return l.standBy(ctx, r)
 		}
-		idle, r.request.WaitMillis, timeout = r, uint64(pollTime.Milliseconds()), timeout+pollTime
+		idle, r.request.WaitMillis, timeout = r, uint64(pollTime.Milliseconds()), patience+pollTime
 	}
 	sending, cancel := context.WithCancel(ctx)
 	defer cancel()
@@ -113,6 +120,7 @@ func (l *loop) round(ctx context.Context) error {
 	if result.err != nil {
 		return result.err
 	}
+	l.session.refused = false
 	reached, err := l.session.apply(ctx, r, result.response)
 	if err == nil {
 		l.report(reached)
@@ -151,7 +159,7 @@ var errTimeout = core.Errorf(core.ErrUnavailable, "the server did not answer in 
 
 // wait returns the result from done, or errTimeout, or nothing once it is time for another round:
 // when callers' wishes change or, beside an idle round, when the store has work for one. An exchange
-// that is not idle gives way only to a pause.
+// that is not idle gives way only to a pause or, if the one before it failed, to Wake.
 func (l *loop) wait(ctx context.Context, idle *round, done <-chan exchanged, timeout <-chan time.Time) (*exchanged, error) {
 	var commits <-chan struct{}
 	if idle != nil {
@@ -159,7 +167,8 @@ func (l *loop) wait(ctx context.Context, idle *round, done <-chan exchanged, tim
 	}
 	for {
 		now, changed := l.wishes()
-		if now.paused != l.asked.paused || now != l.asked && (done == nil || idle != nil) {
+		woken := now.wakes != l.asked.wakes && l.failures > 0
+		if now.paused != l.asked.paused || woken || now != l.asked && (done == nil || idle != nil) {
 			return nil, nil
 		}
 		select {
@@ -200,6 +209,13 @@ func (l *loop) repair(ctx context.Context) {
 		}
 	}
 	l.repairsFrom = l.options.After(repairPause)
+	var stuck bool
+	l.link.read(func() { stuck = l.link.err != nil && l.link.err.Code == core.ErrCorrupt })
 	// If even this fails, the status shows the damage with the next round.
-	_ = l.Rebuild(ctx)
+	_ = l.changeState(ctx, func(state *syncState) {
+		// Reads meet the damage until the swap, which is no reason to start a long rebuild over.
+		if state.Rebuild == nil || stuck {
+			state.startRebuild()
+		}
+	})
 }

@@ -17,7 +17,10 @@ type session struct {
 	// behind says that the server has accepted batches which the pages have not reached yet.
 	// Until they do, requests only ask about the outbox rather than push it again.
 	behind bool
-	search *lossSearch
+	// refused says that the server takes nothing from this replica. Until a response shows
+	// otherwise, requests only ask, so that no events reach another store or go as another user's.
+	refused bool
+	search  *lossSearch
 }
 
 // round is a request, and what it was made from.
@@ -72,7 +75,7 @@ func (s *session) prepare(ctx context.Context) (r *round, err error) {
 		Version: wire.Version, StoreID: r.state.StoreID, Subject: r.state.Subject, Scope: r.state.Wanted,
 		Held: pulling.Scope, Cursor: pulling.Cursor.String(), Shown: r.state.Shown.Cursor.String(),
 	}
-	if !s.behind {
+	if !s.behind && !s.refused {
 		batches := make([]core.Batch, len(window))
 		for i := range window {
 			batches[i] = window[i].Batch

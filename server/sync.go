@@ -52,7 +52,8 @@ func (s *syncCall) read() error {
 		return err
 	}
 	r := &s.request
-	if len(r.Batches) > wire.MaxBatches || max(len(r.Scope), len(r.Held)) > wire.MaxPaths {
+	// Held is only compared, and has as many paths as the grant.
+	if len(r.Batches) > wire.MaxBatches || len(r.Scope) > wire.MaxPaths {
 		return core.Errorf(core.ErrTooLarge, "a sync request takes at most %d batches and %d paths", wire.MaxBatches, wire.MaxPaths)
 	}
 	var cursorErr, shownErr error
