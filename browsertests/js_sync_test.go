@@ -25,10 +25,14 @@ type syncServer struct {
 }
 
 func startSyncServer(t *testing.T) *syncServer {
-	s := &syncServer{pageURL: serve(t, packageSite(t)).URL, store: memstore.Open()}
+	return startSyncServerFor(t, packageSite(t), server.Options{})
+}
+
+func startSyncServerFor(t *testing.T, site browser.Site, options server.Options) *syncServer {
+	s := &syncServer{pageURL: serve(t, site).URL, store: memstore.Open()}
 	t.Cleanup(func() { must(t, s.store.Close()) })
-	origins := []string{s.pageURL, strings.Replace(s.pageURL, "127.0.0.1", plainHost, 1)}
-	handler, err := server.New(s.store, s.authorize, &server.Options{AllowOrigins: origins})
+	options.AllowOrigins = []string{s.pageURL, strings.Replace(s.pageURL, "127.0.0.1", plainHost, 1)}
+	handler, err := server.New(s.store, s.authorize, &options)
 	must(t, err)
 	s.url = serve(t, browser.Site{Handlers: map[string]http.Handler{
 		"/events/": http.StripPrefix("/events", http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {

@@ -17,6 +17,9 @@ import (
 // projectRoot is the checkout, as seen from this package's directory.
 const projectRoot = ".."
 
+// soaking asks for the long versions of tests.
+var soaking = os.Getenv("FERRYLOG_SOAK") != ""
+
 // scratch holds what is built once for the whole run.
 var scratch string
 
