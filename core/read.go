@@ -3,6 +3,7 @@ package core
 import (
 	"context"
 	"iter"
+	"runtime"
 
 	"github.com/ferrylog/ferrylog/chunk"
 )
@@ -95,6 +96,8 @@ func (s *Store) read(ctx context.Context, start reading, err error) iter.Seq2[Ev
 			if err == nil && !r.done && r.window.Bytes == pageBytes && start.limit == 0 {
 				ahead = make(chan readPage, 1)
 				go func(to chan<- readPage, from reading) { to <- s.nextPage(ctx, from) }(ahead, r)
+				// With one thread, as in a browser, the request would otherwise not even be sent.
+				runtime.Gosched()
 			}
 			decode.expect(rows)
 			for i := 0; i < len(rows) && err == nil; i++ {

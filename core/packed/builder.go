@@ -29,8 +29,12 @@ type builder struct {
 
 func newBuilder(partition Partition, options *Options) *builder {
 	b := &builder{partition: partition, options: options, pageBytes: options.PageBytes}
-	if partition == EventsGlobal {
+	switch partition {
+	case EventsGlobal:
 		b.pageBytes = options.AllPageBytes
+	case Events:
+		b.pageBytes = options.StreamPageBytes
+	default:
 	}
 	return b
 }

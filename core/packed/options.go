@@ -7,8 +7,9 @@ import "cmp"
 type Options struct {
 	// TailCommits and TailBytes bound what is kept as tail records before it is packed.
 	TailCommits, TailBytes int
-	// AllPageBytes is the size of a page of $all, and PageBytes that of the other tables' pages.
-	AllPageBytes, PageBytes int
+	// AllPageBytes is the size of a page of $all, StreamPageBytes that of a page of events by
+	// stream, and PageBytes that of a page of heads or records.
+	AllPageBytes, StreamPageBytes, PageBytes int
 	// SegmentPages is the most pages under one index.
 	SegmentPages int
 	// StepBytes is about how much one step of merging or erasing rewrites.
@@ -26,13 +27,13 @@ type Options struct {
 
 // NativeOptions suit an engine on a local disk.
 func NativeOptions() Options {
-	return Options{TailCommits: 4096, TailBytes: 2 << 20, StepBytes: 8 << 20, CacheBytes: 48 << 20}
+	return Options{TailCommits: 4096, TailBytes: 2 << 20, StreamPageBytes: 16 << 10, StepBytes: 8 << 20, CacheBytes: 48 << 20}
 }
 
 // TinyOptions make a few events enough for packing and merging. They are for tests.
 func TinyOptions() Options {
 	return Options{
-		TailCommits: 5, TailBytes: 2000, AllPageBytes: 600, PageBytes: 300, SegmentPages: 4,
+		TailCommits: 5, TailBytes: 2000, AllPageBytes: 600, StreamPageBytes: 300, PageBytes: 300, SegmentPages: 4,
 		StepBytes: 2000, Fanout: 3, CacheBytes: 4000, MergeInline: true,
 	}
 }
@@ -41,10 +42,11 @@ func (o Options) withDefaults() Options {
 	o.TailCommits = cmp.Or(o.TailCommits, 256)
 	o.TailBytes = cmp.Or(o.TailBytes, 256<<10)
 	o.AllPageBytes = cmp.Or(o.AllPageBytes, 60_000)
+	o.StreamPageBytes = cmp.Or(o.StreamPageBytes, 60_000)
 	o.PageBytes = cmp.Or(o.PageBytes, 16<<10)
 	o.SegmentPages = cmp.Or(o.SegmentPages, 256)
 	o.StepBytes = cmp.Or(o.StepBytes, 1<<20)
 	o.Fanout = max(cmp.Or(o.Fanout, 6), 2)
-	o.CacheBytes = cmp.Or(o.CacheBytes, 6<<20)
+	o.CacheBytes = cmp.Or(o.CacheBytes, 24<<20)
 	return o
 }

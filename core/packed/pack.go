@@ -183,7 +183,7 @@ func (c *logContent) buildByStream(options *Options) (events, streams []draft) {
 	var key, head []byte
 	add := func(stream string, number uint64, row *core.Row) {
 		key, head = appendEventKey(key[:0], stream, number), appendNumbers(head[:0], row.Position, uint64(len(row.Body)))
-		if len(row.Body) > min(largeBodyBytes, options.PageBytes) {
+		if len(row.Body) > min(largeBodyBytes, options.StreamPageBytes) {
 			eventPages.add(view(key), head, nil)
 		} else {
 			eventPages.add(view(key), head, row.Body)
