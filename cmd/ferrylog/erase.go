@@ -17,25 +17,54 @@ import (
 
 func deleteCommand() *cli.Command {
 	return &cli.Command{
-		Name: "delete", ArgsUsage: "STORE STREAM", Usage: "erase a stream for good, or its older events, and purge the store's files",
-		Flags: []cli.Flag{numberFlag("before", "keep the stream, and erase its events before `VERSION`")},
+		Name: "delete", ArgsUsage: "STORE [STREAM]", Usage: "erase a stream for good, or its older events, and purge the store's files",
+		Flags: []cli.Flag{
+			numberFlag("before", "keep the stream, and erase its events before `VERSION`"),
+			&cli.StringFlag{Name: "path", Usage: "in place of STREAM, erase every stream under `PATH` for good"},
+		},
 		Action: onStore(func(ctx context.Context, cmd *cli.Command, s store) error {
-			erasure := core.Erasure{Stream: cmd.Args().Get(1), Before: cmd.Uint64("before"), Deleted: !cmd.IsSet("before")}
-			// An admin need not have read access, and then erases unseen.
-			unseen := needStreams(ctx, s, erasure.Stream)
-			if unseen != nil && !errors.Is(unseen, core.ErrForbidden) {
-				return unseen
-			}
-			if err := eraseAndPurge(ctx, s, []core.Erasure{erasure}); err != nil || unseen != nil {
+			erasures, err := chooseErasures(ctx, cmd, s)
+			if errors.Is(err, core.ErrForbidden) {
+				return fmt.Errorf("%w\nNothing was erased: delete needs read access too, to notice a mistyped name", err)
+			} else if err != nil {
 				return err
 			}
-			info, err := s.Stream(ctx, erasure.Stream)
-			if err != nil {
+			if err := eraseAndPurge(ctx, s, erasures); err != nil {
 				return err
 			}
-			return printJSON(httpapi.StreamOf(info))
+			for _, erasure := range erasures {
+				info, err := s.Stream(ctx, erasure.Stream)
+				if err == nil {
+					err = printJSON(httpapi.StreamOf(info))
+				}
+				if err != nil {
+					return err
+				}
+			}
+			return nil
 		}),
 	}
+}
+
+// chooseErasures refuses a name that matches nothing, whose erasure would look like success.
+func chooseErasures(ctx context.Context, cmd *cli.Command, s store) (erasures []core.Erasure, err error) {
+	stream, path := cmd.Args().Get(1), cmd.String("path")
+	if stream != "" && !cmd.IsSet("path") {
+		return []core.Erasure{{Stream: stream, Before: cmd.Uint64("before"), Deleted: !cmd.IsSet("before")}}, needStreams(ctx, s, stream)
+	}
+	if stream != "" || path == "" || cmd.IsSet("before") {
+		return nil, usage(cmd, "give either a STREAM, perhaps with --before, or a --path that is not empty")
+	}
+	for info, err := range s.ListStreams(ctx, &core.ListOptions{Path: path}) {
+		if err != nil {
+			return nil, err
+		}
+		erasures = append(erasures, core.Erasure{Stream: info.Stream, Deleted: true})
+	}
+	if len(erasures) == 0 {
+		return nil, core.Errorf(core.ErrInvalid, "there is no stream under the path %q", path)
+	}
+	return erasures, nil
 }
 
 // erasuresPerCommit keeps a request within what a server takes.

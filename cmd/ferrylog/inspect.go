@@ -54,8 +54,9 @@ func onFileOrStore(action func(context.Context, *cli.Command, store) error) cli.
 type storeSummary struct {
 	StoreID  string `json:"storeId"`
 	Position uint64 `json:"position"`
-	Streams  uint64 `json:"streams"`
-	Events   uint64 `json:"events"`
+	// The counts are left out for a token that may read nothing.
+	Streams *uint64 `json:"streams,omitempty"`
+	Events  *uint64 `json:"events,omitempty"`
 	// The rest is what a server grants the token.
 	Subject string     `json:"subject,omitempty"`
 	Read    core.Scope `json:"read,omitzero"`
@@ -72,12 +73,13 @@ func describeStore(ctx context.Context, _ *cli.Command, s store) error {
 	if info.Subject != "" && len(info.Read) == 0 {
 		return printJSON(summary)
 	}
+	summary.Streams, summary.Events = new(uint64), new(uint64)
 	for stream, err := range s.ListStreams(ctx, nil) {
 		if err != nil {
 			return err
 		}
-		summary.Streams++
-		summary.Events += stream.Head.Version + 1 - stream.First
+		*summary.Streams++
+		*summary.Events += stream.Head.Version + 1 - stream.First
 	}
 	return printJSON(summary)
 }

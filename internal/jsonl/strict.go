@@ -16,6 +16,9 @@ func DecodeStrictly(in io.Reader, value any) error {
 	if failure, ofInput := errors.AsType[*core.Error](err); ofInput {
 		return failure
 	}
+	if semantic, ok := errors.AsType[*json.SemanticError](err); ok && errors.Is(err, json.ErrUnknownName) {
+		return core.Errorf(core.ErrMalformed, "there is no field %q", semantic.JSONPointer.LastToken())
+	}
 	if err != nil {
 		return core.Errorf(core.ErrMalformed, "%v", err)
 	}

@@ -48,6 +48,9 @@ func (j *JWT) Sign(grant server.Grant) (string, error) {
 	if err := cmp.Or(j.check(), grant.Read.Check(), grant.Write.Check(), grant.Admin.Check()); err != nil {
 		return "", err
 	}
+	if grant.Subject == Operator {
+		return "", core.Errorf(core.ErrInvalid, "the subject %q is kept for the fixed token: choose another", Operator)
+	}
 	return jwt.NewWithClaims(jwt.SigningMethodHS256, jwt.MapClaims{
 		"iss": j.Issuer, "aud": j.Audience, "sub": grant.Subject, "exp": grant.Expires.Unix(),
 		j.Claim: map[string]core.Scope{"read": grant.Read.Normal(), "write": grant.Write.Normal(), "admin": grant.Admin.Normal()},
