@@ -7,6 +7,7 @@ import path from 'node:path'
 import { fileURLToPath } from 'node:url'
 import { brotliCompressSync, constants } from 'node:zlib'
 import * as esbuild from 'esbuild'
+import { notices, noticesFile } from '../scripts/notices.js'
 import { compact } from './compact.js'
 import { dropLineNumbers } from './lines.js'
 
@@ -47,7 +48,9 @@ async function build(outdir) {
   const id = buildId(wasmExec)
   const flags = ['-trimpath', '-buildvcs=false', `-ldflags=-s -w -X main.build=${id}`]
   const wasm = path.join(outdir, 'ferrylog.wasm')
-  run('go', ['build', ...flags, '-o', wasm, './wasm'], { GOOS: 'js', GOARCH: 'wasm' })
+  const target = { GOOS: 'js', GOARCH: 'wasm' }
+  run('go', ['build', ...flags, '-o', wasm, './wasm'], target)
+  fs.writeFileSync(path.join(outdir, noticesFile), notices('./wasm', target))
   fs.writeFileSync(wasm, compact(fs.readFileSync(wasm), withLines ? undefined : dropLineNumbers))
 
   const shared = { outdir, bundle: true, format: 'esm', target: 'es2022', logLevel: 'warning' }

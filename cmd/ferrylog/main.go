@@ -2,6 +2,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -19,6 +20,9 @@ const (
 	exitFailure = 1
 	exitUsage   = 2
 )
+
+// release is set by the linker in a release's binaries.
+var release string
 
 func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
@@ -54,7 +58,7 @@ func newApp() *cli.Command {
 		ExitErrHandler: func(context.Context, *cli.Command, error) {},
 	}
 	if build, ok := debug.ReadBuildInfo(); ok {
-		app.Version = build.Main.Version
+		app.Version = cmp.Or(release, build.Main.Version)
 	}
 	for _, command := range app.Commands {
 		// A store or a stream may be called "help", and a path may hold a comma.
