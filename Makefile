@@ -6,13 +6,19 @@ LINT := $(GOLANGCI) run --config $(CURDIR)/.golangci.yml
 WASM_PACKAGES := $(patsubst %,./%/...,$(wildcard idbstore jsbridge wasm))
 NODE_MODULES := node_modules/.package-lock.json
 
-.PHONY: soak fuzz build dist-js demo bench test test-go test-js test-browser chromium postgresql lint lint-go lint-js format clean
+.PHONY: dist test-package test-install
+.PHONY: soak fuzz build dist-js demo bench test test-go test-js test-browser test-webkit chromium firefox postgresql lint lint-go lint-js format clean
 
 build: dist-js
 	go build -o bin/ferrylog ./cmd/ferrylog
 
 dist-js: $(NODE_MODULES)
 	npm run build
+
+PLATFORMS := linux/amd64 linux/arm64 darwin/arm64 darwin/amd64 windows/amd64
+
+dist: $(NODE_MODULES)
+	node scripts/dist.js $(PLATFORMS)
 
 demo: $(NODE_MODULES)
 	npm run build -- --quick
@@ -22,24 +28,40 @@ demo: $(NODE_MODULES)
 bench: build chromium postgresql
 	cd bench && npm ci --legacy-peer-deps && go run . $(ARGS)
 
-test: test-go test-js test-browser
+test: test-go test-js test-package test-browser
 
 # The race detector needs a C compiler.
 test-go: postgresql
 	@scripts/need gcc gcc clang
-	go test -race $$(go list ./... | grep -v '/browsertests$$')
+	go test -race $$(go list ./... | grep -Ev '/(browsertests|installtests|doctest|examples/.*)$$')
 	go test -run 'Conformance/Read/ListsManyStreams' ./pebblestore
 
 test-js: dist-js
 	npm test
 
 # These tests build and serve files that Go's test cache knows nothing about.
-test-browser: dist-js chromium
+test-browser: dist-js chromium firefox
 	go test -count=1 -timeout 15m ./browsertests
 
+# One at a time, because npm before version 11 builds dist/ again whenever it packs.
+test-package: dist-js chromium postgresql
+	go test -count=1 -p 1 ./examples/... ./internal/doctest ./installtests
+
+test-install: dist-js chromium
+	go test -count=1 -timeout 1h -tags install ./installtests
+
+test-webkit: dist-js
+	@scripts/need webkit2gtk-driver '/usr/lib/*/webkit2gtk-4.*/MiniBrowser'
+	@scripts/need xvfb xvfb-run
+	@scripts/need xauth
+	xvfb-run -a go test -count=1 -timeout 15m -tags webkit -run TestWebKit ./browsertests
+
 # The long runs, which take too long for every change.
-soak: fuzz
+soak: fuzz dist-js chromium
 	FERRYLOG_SOAK=1 go test -count=1 -timeout 1h -run 'PowerLoss|AnyWriteMayFail|Model' ./pebblestore ./memstore
+	go test ./replica -run TestSimulation -timeout 0 -seeds 100000
+	FERRYLOG_SOAK=1 go test -count=1 -timeout 1h -v ./internal/soak
+	FERRYLOG_SOAK=1 go test -count=1 -timeout 1h -v -run 'TestJSRoundsLeaveNothingBehind|TestJSKilledInTheMiddleOfAWrite' ./browsertests
 
 FUZZTIME := 1m
 
@@ -58,10 +80,13 @@ postgresql:
 chromium:
 	@test -n "$$FERRYLOG_CHROMIUM" || scripts/need chromium chromium chromium-browser google-chrome
 
+firefox:
+	@test -n "$$FERRYLOG_FIREFOX" || scripts/need firefox-esr firefox-esr firefox
+
 lint: lint-go lint-js
 
 lint-go: $(GOLANGCI)
-	$(LINT) ./...
+	$(LINT) --build-tags install ./...
 	GOOS=js GOARCH=wasm $(LINT) $(WASM_PACKAGES)
 ifneq ($(wildcard bench/go.mod),)
 	cd bench && $(LINT) ./...
@@ -76,7 +101,7 @@ format: $(GOLANGCI) $(NODE_MODULES)
 	npx biome check --write
 
 clean:
-	rm -rf bin dist .tools node_modules bench/node_modules
+	rm -rf bin dist release .tools node_modules bench/node_modules
 
 $(NODE_MODULES): package.json package-lock.json
 	npm ci --ignore-scripts

@@ -1,0 +1,4 @@
+import { open } from 'ferrylog'
+import { showJob } from '../job.js'
+
+showJob(open)

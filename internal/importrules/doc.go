@@ -1,0 +1,2 @@
+// Package importrules has the test of which package may import which.
+package importrules
