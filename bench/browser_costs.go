@@ -23,7 +23,7 @@ func (on onEngine) importMillion(e *env) millionImport {
 // millions watch the jobs of web/million.js.
 func (on onEngine) millions() []benchmark {
 	watch := func(id, work string, run func(*env) sample) benchmark {
-		return benchmark{once: true, rows: []row{
+		return benchmark{mostRuns: 1, rows: []row{
 			on.row(row{id: "million-" + id + "-memory", title: "wasm memory, " + work, unit: megabytes, target: atMost, must: 128, goal: 48}),
 			on.row(row{id: "million-" + id + "-main-thread", title: "Longest main-thread gap, " + work, unit: milliseconds, target: atMost, must: 50, goal: 16}),
 			on.row(row{id: "million-" + id + "-time", title: "Time, " + work, unit: milliseconds, target: atMost}),
@@ -87,7 +87,7 @@ func (on onEngine) starts() []benchmark {
 
 func downloadBenchmark() benchmark {
 	r := row{table: browserTable, id: "download", title: "Download with brotli, wasm and JS", peer: "LiveStore", unit: kilobytes, target: atMost, must: 1150, goal: 680}
-	return benchmark{once: true, rows: []row{r}, prepare: func(e *env) (sides, error) {
+	return benchmark{mostRuns: 1, rows: []row{r}, prepare: func(e *env) (sides, error) {
 		size := func(dir string) (sample, error) {
 			total, err := strconv.ParseFloat(string(e.command("node", "web/download.js", dir)), 64)
 			return sample{values: []float64{total / 1000}}, err

@@ -13,7 +13,7 @@ import (
 // registerCost adds a row of bytes for each event of the long workload. Size gives one side's total.
 func registerCost(id, title, peer string, size func(e *env, w workload, ours bool) float64) {
 	r := row{table: costTable, id: id, title: title, peer: peer, unit: bytesEach, target: atMost}
-	registered = append(registered, benchmark{rows: []row{r}, once: true, prepare: func(e *env) (s sides, err error) {
+	registered = append(registered, benchmark{rows: []row{r}, mostRuns: 1, prepare: func(e *env) (s sides, err error) {
 		w := longSource.make(e)
 		sideOf := func(ours bool) side {
 			return func() (sample, error) { return sample{values: []float64{size(e, w, ours) / float64(w.count)}}, nil }
@@ -42,7 +42,7 @@ func init() {
 	})
 	registerCost("chunk", "In a chunk", "", func(e *env, w workload, _ bool) float64 { return float64(len(e.chunkOf(w))) })
 	registerCost("wire-sync", "On the wire, first sync", "", onTheWire(func(e *env, remote *client.Client) tally {
-		r := e.follow(memstore.Open(), remote, "reader", nil)
+		r := e.follow(memstore.Open(), remote, nil)
 		e.catchUp(r)
 		return tallyOf(r.ReadAll(e.ctx, nil))
 	}))

@@ -25,7 +25,7 @@ func grows(usual int, things string, run func(e *env, size int) []float64, jobs 
 }
 
 func growsBetween(small, large int, things string, run func(e *env, size int) []float64, jobs ...job) {
-	b := benchmark{prepare: func(e *env) (sides, error) {
+	b := benchmark{mostRuns: 3, prepare: func(e *env) (sides, error) {
 		at := func(size int) side {
 			return func() (sample, error) {
 				defer e.scope()()

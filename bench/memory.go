@@ -25,9 +25,9 @@ func init() {
 		return row{table: nativeTable, id: "memory-" + id, title: "Peak memory, " + title + " of 10M events", unit: megabytes, target: atMost, must: 512, goal: 256}
 	}
 	registered = append(registered, benchmark{
-		rows:    []row{line("import", "`perStream` import"), line("backup", "backup"), line("restore", "restore")},
-		once:    true,
-		prepare: func(e *env) (sides, error) { return sides{ours: e.peakMemories}, nil },
+		rows:     []row{line("import", "`perStream` import"), line("backup", "backup"), line("restore", "restore")},
+		mostRuns: 1,
+		prepare:  func(e *env) (sides, error) { return sides{ours: e.peakMemories}, nil },
 	})
 }
 

@@ -13,8 +13,15 @@ func columns(t table) []string {
 }
 
 func (u unit) format(n float64) string {
-	if u == perSecond {
+	switch {
+	case u == perSecond:
 		return short(n) + string(u)
+	case u == microseconds && n >= 1000:
+		return milliseconds.format(n / 1000)
+	case u == milliseconds && n >= 1000:
+		return short(n/1000) + " s"
+	case u == kilobytes:
+		return fmt.Sprintf("%.0f kB", n)
 	}
 	return short(n) + " " + string(u)
 }

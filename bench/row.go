@@ -71,9 +71,9 @@ type sides struct{ ours, peer side }
 // benchmark is one piece of work, which gives a figure for each of its rows.
 type benchmark struct {
 	rows []row
-	// once is for work that takes minutes and whose figure is not a time.
-	once    bool
-	prepare func(*env) (sides, error)
+	// mostRuns, if set, bounds -runs for work that is slow or whose figure does not vary.
+	mostRuns int
+	prepare  func(*env) (sides, error)
 }
 
 var registered []benchmark

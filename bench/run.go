@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -158,16 +159,13 @@ func measure(table *env, b benchmark) []result {
 	err := caught(func() {
 		s := must(b.prepare(e))
 		hasPeer := s.peer != nil && (!e.noPeer || b.rows[0].target == timesSmallCase)
-		for run := range e.runs {
+		for run := range min(e.runs, cmp.Or(b.mostRuns, e.runs)) {
 			if hasPeer && run%2 == 1 {
 				turn(s.peer, false)
 			}
 			turn(s.ours, true)
 			if hasPeer && run%2 == 0 {
 				turn(s.peer, false)
-			}
-			if b.once {
-				break
 			}
 		}
 	})

@@ -2,9 +2,11 @@ package main
 
 import (
 	"context"
+	"fmt"
 	"net/http"
 	"net/http/httptest"
 	"os"
+	"os/exec"
 	"path/filepath"
 
 	"github.com/ferrylog/ferrylog/client"
@@ -12,6 +14,8 @@ import (
 	"github.com/ferrylog/ferrylog/replica"
 	"github.com/ferrylog/ferrylog/server"
 )
+
+const token = "the-token-of-a-benchmark-on-loopback"
 
 // stored returns the directory of a closed store that holds the workload. Only read it.
 func (e *env) stored(w workload) string {
@@ -47,11 +51,11 @@ func (e *env) keepOpen(dir string) ferrylogStore {
 
 func (e *env) openCopy(w workload) ferrylogStore { return e.keepOpen(e.copyOf(w)) }
 
-// handler serves a store on which each token is a subject that may do everything.
+// handler serves a store on which anyone may do everything.
 func (e *env) handler(store *core.Store) http.Handler {
 	everything := core.Scope{""}
-	handler := must(server.New(store, func(r *http.Request) (server.Grant, error) {
-		return server.Grant{Subject: r.Header.Get("Authorization"), Read: everything, Write: everything, Admin: everything}, nil
+	handler := must(server.New(store, func(*http.Request) (server.Grant, error) {
+		return server.Grant{Subject: "bench", Read: everything, Write: everything, Admin: everything}, nil
 	}, nil))
 	e.cleanup(handler.Close)
 	return handler
@@ -60,20 +64,38 @@ func (e *env) handler(store *core.Store) http.Handler {
 // listen serves a handler on loopback, and returns a client for it.
 func (e *env) listen(handler http.Handler) *client.Client {
 	listening := httptest.NewServer(handler)
-	// Each replica keeps its connection, as it would on a device of its own.
-	transport := &http.Transport{MaxIdleConnsPerHost: liveReplicas + 100}
+	e.cleanup(func() error { listening.Close(); return nil })
+	return e.connect(listening.URL)
+}
+
+// serveApart runs "ferrylog serve" on a new store, and returns a client for it.
+func (e *env) serveApart() *client.Client {
+	cmd := exec.CommandContext(e.ctx, e.cli(), "serve", e.tempDir(), "--listen", "127.0.0.1:0",
+		"--log-level", "error", "--max-requests-per-subject", "10000")
+	cmd.Env, cmd.Stderr = append(os.Environ(), "FERRYLOG_TOKEN="+token), os.Stderr
+	printed := must(cmd.StdoutPipe())
+	check(cmd.Start())
 	e.cleanup(func() error {
-		transport.CloseIdleConnections()
-		listening.Close()
-		return nil
+		err := cmd.Process.Kill()
+		_ = cmd.Wait() // it can only say that it was killed
+		return err
 	})
-	return must(client.New(listening.URL, &client.Options{Token: "bench", HTTPClient: &http.Client{Transport: transport}}))
+	var url string
+	must(fmt.Fscanf(printed, "listening on %s\n", &url))
+	return e.connect(url)
+}
+
+func (e *env) connect(url string) *client.Client {
+	// Each replica keeps its connection, as it would on a device of its own.
+	transport := &http.Transport{MaxIdleConnsPerHost: 2 * liveReplicas}
+	e.cleanup(func() error { transport.CloseIdleConnections(); return nil })
+	return must(client.New(url, &client.Options{Token: token, HTTPClient: &http.Client{Transport: transport}}))
 }
 
 // follow makes the store a paused replica of a server.
-func (e *env) follow(store *core.Store, remote *client.Client, user string, scope core.Scope) *replica.Replica {
-	token := func(context.Context) (string, error) { return user, nil }
-	r := must(replica.Open(e.ctx, store, &replica.Options{Transport: remote, Token: token, Scope: scope, Paused: true}))
+func (e *env) follow(store *core.Store, remote *client.Client, scope core.Scope) *replica.Replica {
+	signIn := func(context.Context) (string, error) { return token, nil }
+	r := must(replica.Open(e.ctx, store, &replica.Options{Transport: remote, Token: signIn, Scope: scope, Paused: true}))
 	e.cleanup(r.Close)
 	return r
 }

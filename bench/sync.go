@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"fmt"
+	"runtime/debug"
 	"slices"
 	"time"
 
@@ -51,7 +52,7 @@ func (e *env) syncSmallScope(serverEvents int) sample {
 	dir := e.stored(e.scoped(serverEvents))
 	defer e.scope()()
 	remote := e.listen(e.handler(e.keepOpen(dir).Store))
-	r := e.follow(memstore.Open(), remote, "reader", core.Scope{smallScope})
+	r := e.follow(memstore.Open(), remote, core.Scope{smallScope})
 	took := e.timed(func() { e.catchUp(r) })
 	expect("events synced", tallyOf(r.ReadAll(e.ctx, nil)).Events, 1000)
 	return sample{values: []float64{inMilliseconds(took)}}
@@ -64,13 +65,13 @@ type delivery struct {
 	err   error
 }
 
-// liveDelivery runs real replicas, on memory stores, in the server's own process.
+// liveDelivery runs real replicas, on memory stores, against a server in a process of its own.
 func liveDelivery(e *env) (sides, error) {
 	scopes := numbered("team", e.size(liveReplicas/replicasPerScope))
-	remote := e.listen(e.handler(e.keepOpen(e.tempDir()).Store))
+	remote := e.serveApart()
 	deliveries := make(chan delivery, (liveAppends+len(scopes))*replicasPerScope)
 	for i := range len(scopes) * replicasPerScope {
-		r := e.follow(memstore.Open(), remote, fmt.Sprint("user-", i), core.Scope{scopes[i%len(scopes)]})
+		r := e.follow(memstore.Open(), remote, core.Scope{scopes[i%len(scopes)]})
 		e.catchUp(r)
 		go func() {
 			for notice, err := range r.Subscribe(e.ctx, nil) {
@@ -88,6 +89,8 @@ func liveDelivery(e *env) (sides, error) {
 	return sides{ours: func() (sample, error) {
 		ctx, cancel := context.WithTimeout(e.ctx, time.Minute)
 		defer cancel()
+		// Real devices share no garbage collector, so the replicas' one runs only between runs.
+		defer debug.SetGCPercent(debug.SetGCPercent(-1))
 		// Appends keep to their schedule however slow the server is, and a delay counts from there.
 		due := map[string]time.Time{}
 		var delays figures

@@ -1,5 +1,5 @@
 // The JavaScript jobs of the growth table. Each gives microseconds for one item, in the order of
-// its rows in growth_js.go.
+// its rows in growth_browser.go.
 
 import { defineEvents, eventType, handler, open, project, projectByStream } from '/dist/index.js'
 import { catchUp, pausedReplica, readInto } from './ferrylog.js'
@@ -121,7 +121,9 @@ export async function outbox(workload, server) {
   const events = await fetchJson(workload, 'json')
   await steps.untimed(async (store) => {
     for (let i = 0; i < events.length; i += 500) {
-      await Promise.all(events.slice(i, i + 500).map(({ stream, type, data }) => store.append(stream, [{ type, data }])))
+      await Promise.all(
+        events.slice(i, i + 500).map(({ stream, type, data }) => store.append(stream, [{ type, data }])),
+      )
     }
   })
   const [milliseconds, store] = await timed(() => open('bench', steps.options))
