@@ -181,7 +181,7 @@ func (v *View) Outbox(count, size int) ([]Queued, error) {
 	records, err := v.ScanRecords(outboxFrom(state.First), false, int(min(uint64(count), state.Batches)))
 	var batches []Queued
 	// Events are fetched for a few batches at a time, since any of them may be large.
-	for step := 1; len(records) > 0 && size > 0 && err == nil; step *= 2 {
+	for step := 1; len(records) > 0 && size > 0 && err == nil; step = min(2*step, 32) {
 		var loaded []Queued
 		loaded, err = v.loadQueued(records[:min(step, len(records))])
 		records = records[len(loaded):]
