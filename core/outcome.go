@@ -6,6 +6,7 @@ import (
 	"errors"
 
 	"github.com/cespare/xxhash/v2"
+
 	"github.com/ferrylog/ferrylog/chunk"
 )
 

@@ -5,8 +5,9 @@ import (
 	"encoding/binary"
 	"slices"
 
-	"github.com/ferrylog/ferrylog/chunk"
 	"github.com/fxamacker/cbor/v2"
+
+	"github.com/ferrylog/ferrylog/chunk"
 )
 
 // Tx is a transaction in the making. Its View is the moment that it started from, except that
