@@ -61,7 +61,7 @@ func (s shell) serve(t *testing.T, program string, args ...string) (url, html st
 	response, err := http.Get(url)
 	for deadline := time.Now().Add(2 * time.Minute); err != nil && time.Now().Before(deadline); {
 		time.Sleep(100 * time.Millisecond)
-		response, err = http.Get(url) //nolint:bodyclose // only the last try has a body
+		response, err = http.Get(url)
 	}
 	must(t, err)
 	defer response.Body.Close()
