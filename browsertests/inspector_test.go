@@ -122,7 +122,7 @@ func (p inspectorPage) exportAndImport() {
 	must(p.t, err)
 	must(p.t, p.Do(chromedp.Click("#export")))
 	file := filepath.Join(dir, "cart-aa.nxch")
-	for tries := 0; tries < 1500; tries++ {
+	for range 1500 {
 		if info, err := os.Stat(file); err == nil && info.Size() > 0 {
 			break
 		}
