@@ -94,7 +94,8 @@ func TestJSRoundsLeaveNothingBehind(t *testing.T) {
 	}
 	inPage(t, tab, `await store.verify()`)
 
-	const pageCache = 6 << 20
+	// The tail, and the cached pages of what the rounds have stored.
+	const buffers = 6 << 20
 	first, last := all[0], all[stints-1]
 	for _, c := range []struct {
 		what          string
@@ -104,9 +105,10 @@ func TestJSRoundsLeaveNothingBehind(t *testing.T) {
 		{"js.Funcs", last.Funcs - first.Funcs, 5},
 		{"JavaScript values that Go holds", last.Values - first.Values, 50},
 		{"timers", last.Timers - first.Timers, 5},
-		{"Go's heap", last.Heap - first.Heap, pageCache},
+		{"Go's heap", last.Heap - first.Heap, buffers},
 		// Go's collector lets the heap grow to twice what is live.
-		{"the wasm's memory", last.Memory - first.Memory, 2 * pageCache},
+		{"the wasm's memory", last.Memory - first.Memory, 2 * buffers},
+		// A projection lingers for a while after its last use.
 		{"the page's heap", last.PageHeap - first.PageHeap, 512 << 10},
 	} {
 		if c.growth > c.slack {
