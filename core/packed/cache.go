@@ -29,6 +29,19 @@ func (c *pageCache) put(number uint64, p page) {
 	c.add(number, p)
 }
 
+// drop forgets deleted pages, which would otherwise fill the cache and keep erased events in memory.
+func (c *pageCache) drop(keys []Key) {
+	c.mutex.Lock()
+	defer c.mutex.Unlock()
+	for _, key := range keys {
+		if p, ok := c.young[key.Number]; ok {
+			c.youngBytes -= len(p.data) + len(p.ends)
+		}
+		delete(c.young, key.Number)
+		delete(c.old, key.Number)
+	}
+}
+
 func (c *pageCache) add(number uint64, p page) {
 	size := len(p.data) + len(p.ends)
 	if size > c.limit/2 {

@@ -218,8 +218,10 @@ func spans(keys []Key) (spans []Span) {
 	return spans
 }
 
-// cacheNewPages keeps the pages of a small edit, which the next appends and merges will want.
+// cacheNewPages keeps the pages of a small edit, which the next appends and merges will want, in
+// place of those that it deleted.
 func (e *edit) cacheNewPages() {
+	e.backend.cache.drop(e.deleted)
 	room := e.backend.options.CacheBytes / 8
 	for _, put := range e.puts {
 		room -= len(put.Value)
