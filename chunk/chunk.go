@@ -8,7 +8,6 @@ package chunk
 
 import (
 	"encoding/binary"
-	"hash/crc32"
 	"strconv"
 )
 
@@ -98,9 +97,8 @@ func (e *Error) Error() string { return e.Cause + " at byte " + strconv.FormatIn
 func malformed(cause string) *Error { return &Error{Kind: Malformed, Cause: cause} }
 func tooLarge(cause string) *Error  { return &Error{Kind: TooLarge, Cause: cause} }
 
-var castagnoli = crc32.MakeTable(crc32.Castagnoli)
-
-func checksum(data []byte) uint32 { return crc32.Checksum(data, castagnoli) }
+// Checksum is CRC-32C.
+func Checksum(data []byte) uint32 { return updateChecksum(0, data) }
 
 // framing is what a seal vouches for: how many items came, and their checksums in order.
 type framing struct {
@@ -117,7 +115,7 @@ func (f *framing) add(itemChecksum uint32) {
 }
 
 func (f *framing) fold() {
-	f.sum = crc32.Update(f.sum, castagnoli, f.unsummed)
+	f.sum = updateChecksum(f.sum, f.unsummed)
 	f.unsummed = f.unsummed[:0]
 }
 

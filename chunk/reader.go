@@ -165,7 +165,7 @@ func (r *Reader) header(w *walker) {
 // itemChecksum reads the last field of a map, which starts at start, and checks it.
 func (w *walker) itemChecksum(start int, fieldsLeft uint64, what string) uint32 {
 	claimed := w.uint("a checksum")
-	if w.err == nil && (fieldsLeft != 1 || claimed != uint64(checksum(w.data[:start]))) {
+	if w.err == nil && (fieldsLeft != 1 || claimed != uint64(Checksum(w.data[:start]))) {
 		w.fail(malformed(what + " fails its checksum"))
 	}
 	return uint32(claimed)
@@ -202,7 +202,7 @@ func (r *Reader) block(w *walker) Kind {
 	}
 	r.framing.add(uint32(claimed))
 	r.framing.blocks++
-	if uint32(claimed) != checksum(encoded) {
+	if uint32(claimed) != Checksum(encoded) {
 		return KindCorruptBlock
 	}
 	var err *Error

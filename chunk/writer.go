@@ -2,7 +2,7 @@ package chunk
 
 import "io"
 
-const writeBufferSize = 64 << 10
+const writeBufferSize = 256 << 10
 
 // Writer writes one sealed chunk. The first error sticks, and Close returns it too.
 type Writer struct {
@@ -34,7 +34,7 @@ func (w *Writer) finishMap(start int, extra []byte) {
 		w.buffer[start]++
 	}
 	w.buffer[start]++
-	sum := checksum(w.buffer[start:])
+	sum := Checksum(w.buffer[start:])
 	w.buffer = appendUintField(w.buffer, keyItemCRC, uint64(sum))
 	w.framing.add(sum)
 }
@@ -67,7 +67,7 @@ func (w *Writer) Heading(heading Heading) error {
 
 // Block adds an event, as Body.Encode wrote it, to the current section.
 func (w *Writer) Block(body []byte) error {
-	sum := checksum(body)
+	sum := Checksum(body)
 	w.buffer = appendHead(append(w.buffer, majorArray|2), majorUint, uint64(sum))
 	w.buffer = append(appendHead(w.buffer, majorBytes, uint64(len(body))), body...)
 	w.framing.add(sum)

@@ -146,10 +146,13 @@ func (d *decoder) decode(row *Row, event *Event) (picked bool, err error) {
 }
 
 func (d *decoder) setText(field *string, text []byte) {
-	if *field != string(text) {
-		kept := keep(&d.text, text, d.expected/8)
-		*field = unsafe.String(unsafe.SliceData(kept), len(kept))
+	if *field == string(text) {
+		return
 	}
+	if copyNames {
+		text = keep(&d.text, text, d.expected/8)
+	}
+	*field = unsafe.String(unsafe.SliceData(text), len(text))
 }
 
 func (d *decoder) own(data []byte, private bool) []byte {

@@ -148,20 +148,28 @@ func (e *exporter) inOrder(ctx context.Context, ranges []Range) error {
 		}
 	}
 	positions := Window{Low: 1, High: e.moment.Last, Bytes: pageBytes}
-	for !positions.empty() {
-		var covered uint64
-		rows, err := viewAt(ctx, e.store, &e.moment, func(v *View) (rows []Row, err error) {
+	var next []Row
+	var covered uint64
+	var err error
+	fetch := func() {
+		next, err = viewAt(ctx, e.store, &e.moment, func(v *View) (rows []Row, err error) {
 			rows, covered, err = v.AllRows(ranges, positions)
 			return rows, err
 		})
-		if err == nil {
-			err = e.write(rows)
-		}
-		if err != nil {
+	}
+	for wait, more := fetch, !positions.empty(); more; {
+		if wait(); err != nil {
 			return err
 		}
+		rows, fraction := next, float64(covered)/float64(e.moment.Last)
 		positions.advancePast(covered)
-		e.report(float64(covered) / float64(e.moment.Last))
+		if more = !positions.empty(); more {
+			wait = fetchAhead(fetch)
+		}
+		if err := e.write(rows); err != nil {
+			return err
+		}
+		e.report(fraction)
 	}
 	return nil
 }

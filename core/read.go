@@ -82,22 +82,14 @@ func (s *Store) read(ctx context.Context, start reading, err error) iter.Seq2[Ev
 		r, err := start, err
 		decode := decoder{types: r.types}
 		var event Event
-		var ahead chan readPage
-		for err == nil && !r.done {
-			var page readPage
-			if ahead != nil {
-				page, ahead = <-ahead, nil
-			} else {
-				page = s.nextPage(ctx, r)
-			}
-			rows := page.rows
-			r, err = page.next, page.err
-			// A long read fetches its next page while the caller takes this one.
+		var next readPage
+		fetch := func() { next = s.nextPage(ctx, r) }
+		for wait := fetch; err == nil && !r.done; {
+			wait()
+			rows := next.rows
+			r, err, wait = next.next, next.err, fetch
 			if err == nil && !r.done && r.window.Bytes == pageBytes && start.limit == 0 {
-				ahead = make(chan readPage, 1)
-				go func(to chan<- readPage, from reading) { to <- s.nextPage(ctx, from) }(ahead, r)
-				// With one thread, as in a browser, the request would otherwise not even be sent.
-				runtime.Gosched()
+				wait = fetchAhead(fetch)
 			}
 			decode.expect(rows)
 			for i := 0; i < len(rows) && err == nil; i++ {
@@ -105,7 +97,10 @@ func (s *Store) read(ctx context.Context, start reading, err error) iter.Seq2[Ev
 				if picked, err = decode.decode(&rows[i], &event); !picked {
 					continue
 				}
-				if r.limit--; !yield(event, nil) || r.limit == 0 {
+				if start.limit > 0 {
+					r.limit--
+				}
+				if !yield(event, nil) || start.limit > 0 && r.limit == 0 {
 					return
 				}
 			}
@@ -114,6 +109,20 @@ func (s *Store) read(ctx context.Context, start reading, err error) iter.Seq2[Ev
 			yield(Event{}, err)
 		}
 	}
+}
+
+// fetchAhead lets a long read fetch its next page while the caller takes this one.
+func fetchAhead(fetch func()) (wait func()) {
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		fetch()
+	}()
+	if runtime.GOMAXPROCS(0) == 1 {
+		// As in a browser, the request would otherwise not even be sent until the caller waits.
+		runtime.Gosched()
+	}
+	return func() { <-done }
 }
 
 // readPage is some rows, and where their read stands after them.

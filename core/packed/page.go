@@ -2,10 +2,11 @@ package packed
 
 import (
 	"encoding/binary"
-	"hash/crc32"
 	"slices"
 	"sort"
 	"unsafe"
+
+	"github.com/ferrylog/ferrylog/chunk"
 )
 
 // A page is its entries in order of key, then the offset at which each ends, then their count.
@@ -92,20 +93,16 @@ func (b *pageBuilder) finish() slot {
 	b.data, b.ends = b.data[:0], b.ends[:0]
 	made := page{data: data[:size], ends: data[size : len(data)-4], count: count}
 	last, _ := made.entry(count - 1)
-	return slot{last: last, ref: ref{Size: uint32(len(data)), Sum: checksum(data)}, data: data}
+	return slot{last: last, ref: ref{Size: uint32(len(data)), Sum: chunk.Checksum(data)}, data: data}
 }
 
-var castagnoli = crc32.MakeTable(crc32.Castagnoli)
-
-func checksum(data []byte) uint32 { return crc32.Checksum(data, castagnoli) }
-
 // sealed appends a checksum to a value that has no parent to hold one.
-func sealed(data []byte) []byte { return binary.LittleEndian.AppendUint32(data, checksum(data)) }
+func sealed(data []byte) []byte { return binary.LittleEndian.AppendUint32(data, chunk.Checksum(data)) }
 
 func unsealed(value []byte) (data []byte, ok bool) {
 	if len(value) < 4 {
 		return nil, false
 	}
 	data = value[:len(value)-4]
-	return data, binary.LittleEndian.Uint32(value[len(data):]) == checksum(data)
+	return data, binary.LittleEndian.Uint32(value[len(data):]) == chunk.Checksum(data)
 }

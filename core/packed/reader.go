@@ -7,6 +7,7 @@ import (
 	"slices"
 	"sort"
 
+	"github.com/ferrylog/ferrylog/chunk"
 	"github.com/ferrylog/ferrylog/core"
 )
 
@@ -66,7 +67,7 @@ func (r *reader) pages(partition Partition, refs []ref, keep bool) ([]page, erro
 			r.missed = true
 			return nil, damaged(Key{partition, ref.Number}, "is missing")
 		}
-		if checksum(value) != ref.Sum {
+		if chunk.Checksum(value) != ref.Sum {
 			return nil, damaged(Key{partition, ref.Number}, "fails its checksum")
 		}
 		var ok bool

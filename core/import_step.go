@@ -1,5 +1,0 @@
-//go:build !js
-
-package core
-
-const lastStepBytes = 16 << 20
