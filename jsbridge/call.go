@@ -10,7 +10,7 @@ import (
 
 // itemWindow is how many items a call may be ahead of its reader. It is about one of core's pages,
 // so that the next of those is fetched while JavaScript works through this one.
-const itemWindow = 8
+const itemWindow = 4
 
 // call is one call of a method. Besides its result, it may send items, and use the hooks that
 // JavaScript passed with it.

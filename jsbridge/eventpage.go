@@ -10,8 +10,8 @@ import (
 	"github.com/ferrylog/ferrylog/core"
 )
 
-// pageBytes keeps the work that one message gives the page's thread near a millisecond.
-const pageBytes = 160 << 10
+// pageBytes keeps the work that one message gives the page's thread to a few milliseconds.
+const pageBytes = 320 << 10
 
 // eventPage is a run of events in the form that wasm/src/event.ts reads fastest.
 //
@@ -65,27 +65,34 @@ func (p *eventPage) putName(previous *string, name string) (span uint32) {
 }
 
 func (p *eventPage) put(ascii *[]byte, data []byte) (span uint32) {
-	if isASCII(data) {
-		*ascii = append(*ascii, data...)
+	start := len(*ascii)
+	if cap(*ascii)-start < len(data) {
+		*ascii = slices.Grow(*ascii, len(data))
+	}
+	if copyIsASCII((*ascii)[start:start+len(data)], data) {
+		*ascii = (*ascii)[:start+len(data)]
 		return uint32(len(data)) << 1
 	}
 	p.Other = append(p.Other, data...)
 	return uint32(len(data))<<1 | 1
 }
 
-func isASCII(data []byte) bool {
+// copyIsASCII copies and checks in one pass, a word at a time. In WebAssembly, copy is a call out of
+// the module, which costs more than these few bytes, and encoding/binary makes a load for each byte.
+func copyIsASCII(to, data []byte) bool {
 	var all uint64
 	if len(data) < 8 {
-		for _, b := range data {
-			all |= uint64(b)
+		for i, b := range data {
+			to[i], all = b, all|uint64(b)
 		}
 	} else {
-		// One load for each eight bytes: in WebAssembly, encoding/binary makes eight.
-		start, last := unsafe.Pointer(unsafe.SliceData(data)), len(data)-8
-		all = *(*uint64)(unsafe.Add(start, last))
+		source, target, last := unsafe.Pointer(unsafe.SliceData(data)), unsafe.Pointer(unsafe.SliceData(to)), len(data)-8
 		for at := 0; at < last; at += 8 {
-			all |= *(*uint64)(unsafe.Add(start, at))
+			word := *(*uint64)(unsafe.Add(source, at))
+			*(*uint64)(unsafe.Add(target, at)), all = word, all|word
 		}
+		word := *(*uint64)(unsafe.Add(source, last))
+		*(*uint64)(unsafe.Add(target, last)), all = word, all|word
 	}
 	return all&0x8080808080808080 == 0
 }
