@@ -139,17 +139,6 @@ func openDatabase(ctx context.Context, name string, version uint, mode openMode)
 	})
 }
 
-func deleteDatabase(ctx context.Context, name string) error {
-	_, err := ask(ctx, name, "the database will be deleted once every other page has let go of it", func(factory *idb.Factory) (*connection, error) {
-		request, err := factory.DeleteDatabase(name)
-		if err != nil {
-			return nil, err
-		}
-		return nil, request.Await(context.Background())
-	})
-	return err
-}
-
 // ask makes a request of the browser's IDBFactory and waits a bounded time for the answer.
 // Such a request cannot be withdrawn, so a connection that it yields too late is closed.
 // The request never sees ctx, whose end go-indexeddb would report as success.

@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"sync"
+	"sync/atomic"
 	"syscall/js"
 
 	"github.com/ferrylog/ferrylog/core"
@@ -19,6 +20,8 @@ const maxAttempts = 3
 type engine struct {
 	name  string
 	hints *hints
+	// destroyed says that a read which is still under way may find the database emptied.
+	destroyed atomic.Bool
 
 	// mu is never held while waiting for the browser.
 	mu        sync.Mutex
@@ -45,6 +48,7 @@ func (e *engine) adopt(conn *connection) {
 		what := "is being upgraded by another page; reload this one"
 		if event.Get("newVersion").IsNull() {
 			what = "was destroyed"
+			e.destroyed.Store(true)
 		}
 		e.end(core.Errorf(core.ErrClosed, "the store %q %s", e.name, what))
 		e.hints.fire()
@@ -149,6 +153,10 @@ func (e *engine) Get(ctx context.Context, keys []packed.Key) (values [][]byte, e
 		values, err = conn.read(ctx, keys)
 		return err
 	})
+	if e.destroyed.Load() {
+		_, err = e.connection()
+		return nil, err
+	}
 	return values, err
 }
 
@@ -158,7 +166,7 @@ func (e *engine) Commit(change *packed.Change) error {
 	// disk. That doubt lasts until another attempt finds the root unchanged.
 	var doubt error
 	err := e.attempt(func(conn *connection) error {
-		rootHeld, err := conn.write(change)
+		rootHeld, err := conn.write(change, nil)
 		if rootHeld {
 			if doubt = err; named(err, "QuotaExceededError") {
 				doubt = nil

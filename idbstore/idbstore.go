@@ -9,7 +9,6 @@ package idbstore
 
 import (
 	"context"
-	"errors"
 
 	"github.com/ferrylog/ferrylog/core"
 	"github.com/ferrylog/ferrylog/core/packed"
@@ -36,19 +35,4 @@ func OpenEngine(ctx context.Context, name string) (packed.SharedEngine, error) {
 		return nil, err
 	}
 	return newEngine(name, conn), nil
-}
-
-// Destroy deletes the store of that name, if there is one. Wherever it is open, later calls give
-// core.ErrClosed. If some page does not let go of the database, Destroy gives core.ErrBlocked
-// after ten seconds, and the browser deletes the database once that page does.
-func Destroy(ctx context.Context, name string) error {
-	conn, err := connect(ctx, name, mustExist)
-	switch {
-	case err == nil:
-		conn.close()
-	case errors.Is(err, core.ErrInvalid), errors.Is(err, core.ErrBlocked), errors.Is(err, core.ErrCanceled):
-		return err
-	}
-	// A store that is too damaged or too new to open can still be deleted.
-	return deleteDatabase(ctx, name)
 }

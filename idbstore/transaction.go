@@ -167,7 +167,9 @@ func (c *connection) read(ctx context.Context, keys []packed.Key) ([][]byte, err
 //
 // The writes go out right behind the read of the root, not after its answer, and are aborted if the
 // root has moved. Should the program die before then, its dead handler throws, which aborts too.
-func (c *connection) write(change *packed.Change) (rootHeld bool, err error) {
+//
+// beforeCommit, unless nil, runs once the root has held, while no one else can write. It must not block.
+func (c *connection) write(change *packed.Change, beforeCommit func() error) (rootHeld bool, err error) {
 	touched := scope(1 << packed.RootKey.Partition)
 	for _, span := range change.Deletes {
 		touched.add(span.Partition)
@@ -183,7 +185,10 @@ func (c *connection) write(change *packed.Change) (rootHeld bool, err error) {
 	var root js.Value
 	var refusal error
 	checkRoot := callback(func() {
-		if refusal = rootRefusal(root, change.Root); refusal == nil {
+		if refusal = rootRefusal(root, change.Root); refusal == nil && beforeCommit != nil {
+			refusal = beforeCommit()
+		}
+		if refusal == nil {
 			refusal = try(func() { tx.handle.Call("commit") })
 			rootHeld = true
 		}

@@ -3,14 +3,12 @@ package jsbridge
 import (
 	"github.com/ferrylog/ferrylog/core"
 	"github.com/ferrylog/ferrylog/memstore"
-	"github.com/ferrylog/ferrylog/replica"
 )
 
 func init() {
 	handleAnyTime("hello", hello)
 	handleAnyTime("open", open)
 	handle("close", func(c *call, _ struct{}) (any, error) { return nil, c.closeStore() })
-	handleAnyTime("destroy", destroy)
 }
 
 func hello(c *call, build string) (any, error) {
@@ -75,41 +73,4 @@ func (c *call) earlierCalls() (earlier []*call) {
 		}
 	}
 	return earlier
-}
-
-func destroy(c *call, arguments struct {
-	location
-	Force bool
-}) (_ any, err error) {
-	if !arguments.Force {
-		err = c.checkAllSent()
-	}
-	if err == nil && c.store != nil {
-		err = c.closeStore()
-	}
-	if err != nil || arguments.Memory {
-		return nil, err
-	}
-	return nil, c.session.host.destroyDatabase(c.ctx, arguments.Name)
-}
-
-// checkAllSent lets no later call in, unless it fails.
-func (c *call) checkAllSent() error {
-	if c.store == nil {
-		return errClosed
-	}
-	c.session.setStore(nil)
-	// An empty transaction waits for the appends that are queued.
-	err := c.store.Update(c.ctx, func(*core.Tx) error { return nil })
-	var r *replica.Replica
-	if err == nil {
-		r, err = c.replica()
-	}
-	if r != nil {
-		err = r.CheckAllSent(c.ctx)
-	}
-	if err != nil {
-		c.session.setStore(c.store)
-	}
-	return err
 }
