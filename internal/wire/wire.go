@@ -2,8 +2,9 @@
 package wire
 
 import (
-	"github.com/ferrylog/ferrylog/core"
 	"github.com/fxamacker/cbor/v2"
+
+	"github.com/ferrylog/ferrylog/core"
 )
 
 // Version is that of the protocol. It is key 0 of both messages, in every version.
