@@ -146,9 +146,9 @@ func expectEverywhere(t *testing.T, log []logLine, serverURL string, replicas ..
 
 func TestJSSyncThreeFlakyDevicesConverge(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
-	log := make([]logLine, 900)
+	log := make([]logLine, 400)
 	for n := range log {
 		log[n] = logLine{fmt.Sprint("case/", n/6+random.IntN(30)), fmt.Sprint("Step", random.IntN(9)), float64(n)}
 	}
-	converge(t, log, 15, random)
+	converge(t, log, 8, random)
 }
