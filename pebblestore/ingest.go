@@ -26,9 +26,15 @@ func (e *engine) ingest(change *packed.Change) error {
 	var writers errgroup.Group
 	// Some are always waiting for the disk.
 	writers.SetLimit(runtime.GOMAXPROCS(0) + 2)
-	for i, edits := range tables {
+	for turn := range tables {
+		// The first tables are compressed, which takes the processor, and the last ones are $all,
+		// which takes the disk. Going from both ends keeps both busy.
+		i := turn / 2
+		if turn%2 == 1 {
+			i = len(tables) - 1 - i
+		}
 		paths[i] = e.disk.PathJoin(e.dir, stagedPrefix+strconv.Itoa(i))
-		writers.Go(func() error { return e.writeTable(paths[i], edits) })
+		writers.Go(func() error { return e.writeTable(paths[i], tables[i]) })
 	}
 	if err := writers.Wait(); err != nil {
 		// Pebble knows nothing of these files yet, so the store can go on.
