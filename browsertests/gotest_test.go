@@ -19,7 +19,14 @@ import (
 
 var idbstoreTestBinary = buildOnce("idbstore", func(dir string) error {
 	wasm := []string{"GOOS=js", "GOARCH=wasm"}
-	if _, err := command(wasm, "go", "test", "-c", "-o", filepath.Join(dir, "test.wasm"), "./idbstore"); err != nil {
+	binary := filepath.Join(dir, "test.wasm")
+	if _, err := command(wasm, "go", "test", "-c", "-o", binary, "./idbstore"); err != nil {
+		return err
+	}
+	// The suite runs on code that was rewritten as the package's is.
+	const optimize = `import fs from 'node:fs'; import { optimize } from './wasm/optimize/index.js'
+		fs.writeFileSync(process.argv[1], optimize(fs.readFileSync(process.argv[1]), { withLines: true }))`
+	if _, err := command(nil, "node", "--input-type=module", "-e", optimize, binary); err != nil {
 		return err
 	}
 	goRoot, err := command(nil, "go", "env", "GOROOT")

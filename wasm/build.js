@@ -8,8 +8,7 @@ import { fileURLToPath } from 'node:url'
 import { brotliCompressSync, constants } from 'node:zlib'
 import * as esbuild from 'esbuild'
 import { notices, noticesFile } from '../scripts/notices.js'
-import { compact } from './compact.js'
-import { dropLineNumbers } from './lines.js'
+import { optimize } from './optimize/index.js'
 
 const budgetKilobytes = 1150
 // Compressing takes most of the time, so the edit-and-test loop can leave it out.
@@ -51,7 +50,7 @@ async function build(outdir) {
   const target = { GOOS: 'js', GOARCH: 'wasm' }
   run('go', ['build', ...flags, '-o', wasm, './wasm'], target)
   fs.writeFileSync(path.join(outdir, noticesFile), notices('./wasm', target))
-  fs.writeFileSync(wasm, compact(fs.readFileSync(wasm), withLines ? undefined : dropLineNumbers))
+  fs.writeFileSync(wasm, optimize(fs.readFileSync(wasm), { withLines }))
 
   const shared = { outdir, bundle: true, format: 'esm', target: 'es2022', logLevel: 'warning' }
   const define = { FERRYLOG_BUILD: JSON.stringify(id) }

@@ -4,7 +4,6 @@ import fs from 'node:fs/promises'
 import { test } from 'node:test'
 import { promisify } from 'node:util'
 import { open, requestPersistence, storageStatus } from '../../dist/index.js'
-import { compact } from '../compact.js'
 
 const entry = new URL('../../dist/index.js', import.meta.url)
 const wasm = new URL('ferrylog.wasm', entry)
@@ -68,14 +67,4 @@ test('the wasm of another build or another program is refused', async () => {
   for (const bytes of [otherBuild, emptyModule]) {
     await assert.rejects(open('a', { storage: 'memory', wasm: await WebAssembly.compile(bytes) }), { code: 'upgrade' })
   }
-})
-
-test('joining data segments leaves the same memory', async () => {
-  const memory = [5, 3, 1, 0, 1, 7, 5, 1, 1, 0x6d, 2, 0]
-  const data = [11, 15, 2, 0, 0x41, 0xc8, 1, 0x0b, 1, 9, 0, 0x41, 3, 0x0b, 2, 7, 8]
-  const module = Buffer.from([...Buffer.from('\0asm\x01\0\0\0'), ...memory, ...data])
-  const memoryOf = async (bytes) => Buffer.from((await WebAssembly.instantiate(bytes)).instance.exports.m.buffer)
-  const joined = await memoryOf(compact(module))
-  assert.deepEqual([joined[3], joined[4], joined[200]], [7, 8, 9])
-  assert.ok(joined.equals(await memoryOf(module)))
 })
