@@ -4,6 +4,8 @@
 package main
 
 import (
+	"io"
+	"log"
 	"runtime"
 
 	"github.com/ferrylog/ferrylog/jsbridge"
@@ -19,5 +21,7 @@ var ballast []byte
 func main() {
 	ballast = make([]byte, 8<<20)
 	runtime.KeepAlive(ballast)
+	// go-indexeddb would print to the console of every page that has a store open when it is destroyed.
+	log.SetOutput(io.Discard)
 	jsbridge.Serve(build)
 }
