@@ -8,19 +8,28 @@ import (
 )
 
 func (e *engine) Commit(change *packed.Change) error {
-	size := 0
-	for i := range change.Puts {
-		size += len(change.Puts[i].Value)
-	}
-	return e.use(func() error {
+	size := sizeOf(change.Puts)
+	ingests := size >= e.tuning.ingest || len(change.Spills) > 0
+	err := e.use(func() error {
 		if err := e.checkRoom(uint64(size)); err != nil {
 			return err
 		}
-		if size >= e.tuning.ingest {
+		if ingests {
 			return e.ingest(change)
 		}
 		return e.applyBatch(change, size)
 	})
+	if err != nil && ingests {
+		e.DropSpills()
+	}
+	return err
+}
+
+func sizeOf(puts []packed.Put) (size int) {
+	for i := range puts {
+		size += len(puts[i].Value)
+	}
+	return size
 }
 
 // checkRoom refuses a write while the store can still be read, tidied and opened again.

@@ -6,6 +6,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"sync"
+	"sync/atomic"
 	"syscall"
 
 	"github.com/cockroachdb/pebble/v2"
@@ -15,7 +16,7 @@ import (
 	"github.com/ferrylog/ferrylog/core/packed"
 )
 
-// engine is a packed.PurgingEngine. Its keys are a partition's byte and a big-endian number.
+// engine is a packed.PurgingEngine and a packed.SpillingEngine. Its keys are a partition's byte and a big-endian number.
 type engine struct {
 	dir     string
 	disk    vfs.FS
@@ -29,7 +30,8 @@ type engine struct {
 	db      *pebble.DB
 	closing sync.Once
 	// damaged has the error of each page that has failed Pebble's checksum.
-	damaged sync.Map
+	damaged      sync.Map
+	stagedTables atomic.Uint64
 }
 
 func openEngine(disk vfs.FS, dir string, sizes tuning) (*engine, error) {

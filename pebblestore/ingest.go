@@ -22,26 +22,48 @@ const stagedPrefix = "staged-"
 // the log and the memtable, each byte would be copied three times and written twice.
 func (e *engine) ingest(change *packed.Change) error {
 	tables := splitIntoTables(sortedEdits(change), e.tuning.table)
-	paths := make([]string, len(tables))
+	paths := make([]string, len(tables), len(tables)+len(change.Spills))
 	var writers errgroup.Group
 	// Some are always waiting for the disk.
 	writers.SetLimit(runtime.GOMAXPROCS(0) + 2)
-	for turn := range tables {
-		// The first tables are compressed, which takes the processor, and the last ones are $all,
-		// which takes the disk. Going from both ends keeps both busy.
-		i := turn / 2
-		if turn%2 == 1 {
-			i = len(tables) - 1 - i
-		}
-		paths[i] = e.disk.PathJoin(e.dir, stagedPrefix+strconv.Itoa(i))
-		writers.Go(func() error { return e.writeTable(paths[i], tables[i]) })
+	for i := range tables {
+		writers.Go(func() (err error) {
+			paths[i], err = e.stageTable(tables[i])
+			return err
+		})
 	}
 	if err := writers.Wait(); err != nil {
 		// Pebble knows nothing of these files yet, so the store can go on.
-		_ = e.removeStagedTables()
 		return err
 	}
+	for _, spill := range change.Spills {
+		paths = append(paths, string(spill))
+	}
 	return e.outcome(e.db.Ingest(context.Background(), paths))
+}
+
+// Spill writes a table for the next ingestion.
+func (e *engine) Spill(puts []packed.Put) (spill packed.Spill, err error) {
+	err = e.use(func() error {
+		if err := e.checkRoom(uint64(sizeOf(puts))); err != nil {
+			return err
+		}
+		path, err := e.stageTable(sortedEdits(&packed.Change{Puts: puts}))
+		spill = packed.Spill(path)
+		return err
+	})
+	return spill, err
+}
+
+func (e *engine) DropSpills() { _ = e.removeStagedTables() }
+
+// stageTable writes a table that is no part of the store until it is ingested.
+func (e *engine) stageTable(edits []edit) (path string, err error) {
+	path = e.disk.PathJoin(e.dir, stagedPrefix+strconv.FormatUint(e.stagedTables.Add(1), 10))
+	if err = e.writeTable(path, edits); err != nil {
+		_ = e.fuse.Remove(path)
+	}
+	return path, err
 }
 
 // edit puts a value at First or, without a value, deletes the span.

@@ -120,6 +120,9 @@ type transition struct {
 
 func (e *edit) transition(err error) (*transition, error) {
 	if err != nil {
+		if len(e.spills) > 0 {
+			e.backend.engine.(SpillingEngine).DropSpills()
+		}
 		return nil, err
 	}
 	change, next := e.finish()

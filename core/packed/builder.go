@@ -20,6 +20,9 @@ type builder struct {
 	drafts    []draft
 	// bytes counts what was added.
 	bytes int
+	// spill, if set, takes the drafts whenever Options.SpillBytes more were added.
+	spill   func([]draft)
+	spilled int
 
 	open     draft
 	page     pageBuilder
@@ -74,6 +77,10 @@ func (b *builder) endSegment() {
 	b.open.filter = newFilter(b.hashes)
 	b.drafts = append(b.drafts, b.open)
 	b.open, b.hashes, b.keyBytes = draft{}, b.hashes[:0], 0
+	if b.spill != nil && b.bytes-b.spilled >= b.options.SpillBytes {
+		b.spill(b.drafts)
+		b.drafts, b.spilled = nil, b.bytes
+	}
 }
 
 func (b *builder) finish() []draft {

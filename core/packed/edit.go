@@ -14,6 +14,7 @@ type edit struct {
 	*reader
 	manifest manifest
 	puts     []Put
+	spills   []Spill
 	deleted  []Key
 	// packed says that the tail's content has moved into the tables.
 	packed bool
@@ -192,7 +193,7 @@ func (e *edit) finish() (*Change, *state) {
 	next.manifestRevision, e.manifest.Revision = next.revision, next.revision
 	// A pointer into the edit would keep its pages alive, and through its reader all earlier ones.
 	next.manifest = new(e.manifest)
-	change := &Change{Root: before.rootValue, Deletes: spans(e.deleted)}
+	change := &Change{Root: before.rootValue, Deletes: spans(e.deleted), Spills: e.spills}
 	if e.packed {
 		if before.tailNext > before.tailFirst {
 			change.Deletes = append(change.Deletes, Span{Global, tailKey(before.tailFirst).Number, tailKey(before.tailNext - 1).Number})

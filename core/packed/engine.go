@@ -50,6 +50,8 @@ type Change struct {
 	Root    []byte
 	Deletes []Span
 	Puts    []Put
+	// Spills are further puts, which a SpillingEngine has already.
+	Spills []Spill
 }
 
 // ErrMoved is what Commit returns, having written nothing, when RootKey does not hold Change.Root.
@@ -81,6 +83,21 @@ type SharedEngine interface {
 	// committed. Hints may be spurious, and a lost one is made up for within seconds.
 	Watch(hint func())
 }
+
+// SpillingEngine is an Engine that takes the puts of a large change in parts, ahead of its Commit.
+type SpillingEngine interface {
+	Engine
+
+	// Spill sets puts aside, where they have no effect unless the next Commit has the result. They are
+	// of one partition, with keys above that change's deletes and earlier spills, and below its puts.
+	// Spill does not keep the values, and may run concurrently with itself and with Get.
+	Spill(puts []Put) (Spill, error)
+	// DropSpills frees what was set aside for a change that will not be committed.
+	DropSpills()
+}
+
+// Spill is an engine's name for some puts that it has set aside.
+type Spill string
 
 // PurgingEngine is an Engine whose files keep deleted values until it is told to drop them.
 type PurgingEngine interface {

@@ -37,9 +37,10 @@ func FuzzPage(f *testing.F) {
 	content := logContent{commit.Streams, [][]core.Row{commit.Rows}, [][]int32{{0, 1}}}
 	all := newBuilder(EventsGlobal, &options)
 	content.buildAll(all)
-	events, streams := content.buildByStream(&options)
+	events, streams := newBuilder(Events, &options), newBuilder(Streams, &options)
+	content.buildByStream(events, streams)
 	var e edit
-	for _, drafts := range [][]draft{all.finish(), events, streams} {
+	for _, drafts := range [][]draft{all.finish(), events.finish(), streams.finish()} {
 		e.store(Events, drafts)
 	}
 	for _, put := range e.puts {

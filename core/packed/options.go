@@ -14,6 +14,8 @@ type Options struct {
 	SegmentPages int
 	// StepBytes is about how much one step of merging or erasing rewrites.
 	StepBytes int
+	// SpillBytes is how much of a large commit a SpillingEngine is given at a time, at least.
+	SpillBytes int
 	// Fanout is how many runs of like size are merged into one.
 	Fanout int
 	// CacheBytes bounds the cache of pages.
@@ -34,7 +36,7 @@ func NativeOptions() Options {
 func TinyOptions() Options {
 	return Options{
 		TailCommits: 5, TailBytes: 2000, AllPageBytes: 600, StreamPageBytes: 300, PageBytes: 300, SegmentPages: 4,
-		StepBytes: 2000, Fanout: 3, CacheBytes: 4000, MergeInline: true,
+		StepBytes: 2000, SpillBytes: 2000, Fanout: 3, CacheBytes: 4000, MergeInline: true,
 	}
 }
 
@@ -46,6 +48,7 @@ func (o Options) withDefaults() Options {
 	o.PageBytes = cmp.Or(o.PageBytes, 16<<10)
 	o.SegmentPages = cmp.Or(o.SegmentPages, 256)
 	o.StepBytes = cmp.Or(o.StepBytes, 1<<20)
+	o.SpillBytes = cmp.Or(o.SpillBytes, 8<<20)
 	o.Fanout = max(cmp.Or(o.Fanout, 6), 2)
 	o.CacheBytes = cmp.Or(o.CacheBytes, 24<<20)
 	return o

@@ -101,19 +101,29 @@ func (e *edit) addToLog(log *packedLog, content logContent, last uint64) error {
 	if log.Counters.Last = last; len(content.streams) == 0 {
 		return nil
 	}
-	all := newBuilder(EventsGlobal, &e.backend.options)
-	kept, err := e.reopenLastSegment(all, log.All)
+	options := &e.backend.options
+	all, events, streams := newBuilder(EventsGlobal, options), newBuilder(Events, options), newBuilder(Streams, options)
+	allSegments, err := e.reopenLastSegment(all, log.All)
 	if err != nil {
 		return err
 	}
+	allSegments = slices.Clip(allSegments)
+	var eventSegments []segment
+	spills := newSpiller(e)
+	spills.serve(all, &allSegments)
+	spills.serve(events, &eventSegments)
 	var building sync.WaitGroup
 	building.Go(func() { content.buildAll(all) })
-	events, streams := content.buildByStream(&e.backend.options)
+	content.buildByStream(events, streams)
 	building.Wait()
+	allDrafts, eventDrafts := all.finish(), events.finish()
+	if err := spills.wait(); err != nil {
+		return err
+	}
 
-	log.All = table{{Stamp: e.number(), Segments: append(slices.Clip(kept), e.store(EventsGlobal, all.finish())...)}}
-	log.Events = append(slices.Clip(log.Events), run{Stamp: e.number(), Segments: e.store(Events, events), High: last})
-	log.Streams = append(slices.Clip(log.Streams), run{Stamp: e.number(), Segments: e.store(Streams, streams)})
+	log.All = table{{Stamp: e.number(), Segments: append(allSegments, e.store(EventsGlobal, allDrafts)...)}}
+	log.Events = append(slices.Clip(log.Events), run{Stamp: e.number(), Segments: append(eventSegments, e.store(Events, eventDrafts)...), High: last})
+	log.Streams = append(slices.Clip(log.Streams), run{Stamp: e.number(), Segments: e.store(Streams, streams.finish())})
 	return nil
 }
 
@@ -153,7 +163,7 @@ func (c *logContent) buildAll(b *builder) {
 	}
 }
 
-func (c *logContent) buildByStream(options *Options) (events, streams []draft) {
+func (c *logContent) buildByStream(eventPages, streamPages *builder) {
 	order := make([]int32, len(c.streams))
 	for i := range order {
 		order[i] = int32(i)
@@ -179,11 +189,10 @@ func (c *logContent) buildByStream(options *Options) (events, streams []draft) {
 		}
 	}
 
-	eventPages, streamPages := newBuilder(Events, options), newBuilder(Streams, options)
 	var key, head []byte
 	add := func(stream string, number uint64, row *core.Row) {
 		key, head = appendEventKey(key[:0], stream, number), appendNumbers(head[:0], row.Position, uint64(len(row.Body)))
-		if len(row.Body) > min(largeBodyBytes, options.StreamPageBytes) {
+		if len(row.Body) > min(largeBodyBytes, eventPages.pageBytes) {
 			eventPages.add(view(key), head, nil)
 		} else {
 			eventPages.add(view(key), head, row.Body)
@@ -193,8 +202,11 @@ func (c *logContent) buildByStream(options *Options) (events, streams []draft) {
 	for _, i := range order {
 		stream := &c.streams[i]
 		var erasures []*core.Row
-		for _, row := range sorted[start:next[i]] {
-			if row.Version == 0 {
+		for at := start; at < next[i]; at++ {
+			if at%touchedRows == 0 {
+				touch(sorted[at:min(at+touchedRows, total)])
+			}
+			if row := sorted[at]; row.Version == 0 {
 				erasures = append(erasures, row)
 			} else {
 				add(stream.ID, row.Version, row)
@@ -206,7 +218,24 @@ func (c *logContent) buildByStream(options *Options) (events, streams []draft) {
 		start, head = next[i], appendStreamState(head[:0], stream)
 		streamPages.add(stream.ID, head, nil)
 	}
-	return eventPages.finish(), streamPages.finish()
+}
+
+const touchedRows = 64
+
+// touch brings scattered rows into the processor's cache. It waits for all of them at once, where
+// copying would wait for each in turn. The result only keeps the loads from being compiled away.
+//
+//go:noinline
+func touch(rows []*core.Row) (sum byte) {
+	const cacheLine, mostBytes = 64, 256
+	for at := 0; at < mostBytes; at += cacheLine {
+		for _, row := range rows {
+			if len(row.Body) > 0 {
+				sum += row.Body[min(at, len(row.Body)-1)]
+			}
+		}
+	}
+	return sum
 }
 
 func (e *edit) packRecords(commit *core.Commit) (err error) {

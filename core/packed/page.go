@@ -2,7 +2,6 @@ package packed
 
 import (
 	"encoding/binary"
-	"slices"
 	"sort"
 	"unsafe"
 
@@ -72,6 +71,8 @@ func view(data []byte) string { return unsafe.String(unsafe.SliceData(data), len
 // pageBuilder makes one page after another in the same memory.
 type pageBuilder struct {
 	data, ends []byte
+	// spare are pages that were written, and whose memory finished pages may take.
+	spare []Put
 }
 
 func (b *pageBuilder) size() int { return len(b.data) + len(b.ends) + 4 }
@@ -89,7 +90,11 @@ func (b *pageBuilder) add(key string, head, rest []byte) {
 func (b *pageBuilder) finish() slot {
 	count, size := len(b.ends)/4, len(b.data)
 	b.data = binary.LittleEndian.AppendUint32(append(b.data, b.ends...), uint32(count))
-	data := slices.Clone(b.data)
+	var data []byte
+	if len(b.spare) > 0 {
+		data, b.spare = b.spare[0].Value[:0], b.spare[1:]
+	}
+	data = append(data, b.data...)
 	b.data, b.ends = b.data[:0], b.ends[:0]
 	made := page{data: data[:size], ends: data[size : len(data)-4], count: count}
 	last, _ := made.entry(count - 1)
