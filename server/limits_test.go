@@ -8,13 +8,16 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"net/http/httptest"
 	"runtime"
 	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/ferrylog/ferrylog/chunk"
 	"github.com/ferrylog/ferrylog/core"
+	"github.com/ferrylog/ferrylog/internal/wire"
 	"github.com/ferrylog/ferrylog/memstore"
 )
 
@@ -163,6 +166,30 @@ func TestOneSubjectCannotTakeAllRequestsOrMemory(t *testing.T) {
 	must(t, second.Close())
 	f.CloseClientConnections()
 	f.awaitUsage(func(used *usage) bool { return used.idle() && f.handler.limits.total.bodyBytes == 0 })
+}
+
+func TestAWaitingSyncStillCountsItsBody(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		store := memstore.Open()
+		defer store.Close()
+		handler, err := New(store, byName, &Options{MaxBodyMemory: 2 << 20})
+		must(t, err)
+		defer handler.Close()
+		body := wire.Encode(&wire.Request{Version: wire.Version, Scope: everything, Held: everything, WaitMillis: 1000, Events: make([]byte, 1<<20)})
+		statuses := make(chan int)
+		for range 2 {
+			go func() {
+				request, recorder := httptest.NewRequest(http.MethodPost, "/v1/sync", bytes.NewReader(body)), httptest.NewRecorder()
+				request.Header.Set("Authorization", "Bearer reader")
+				handler.ServeHTTP(recorder, request)
+				statuses <- recorder.Code
+			}()
+			synctest.Wait()
+		}
+		if got := [2]int{<-statuses, <-statuses}; got != [2]int{http.StatusTooManyRequests, http.StatusOK} {
+			t.Errorf("the second and the first got %v", got)
+		}
+	})
 }
 
 func TestTheRateIsPerSubject(t *testing.T) {

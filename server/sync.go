@@ -108,7 +108,6 @@ func (s *syncCall) pull() error {
 	if wait == 0 || len(s.request.Batches)+len(s.request.Ask)+len(s.request.Erase) > 0 {
 		return s.store.View(s.ctx, s.answer)
 	}
-	_ = s.body.seat.hold(0)
 	watcher := s.store.Watch(s.request.Scope.Intersect(s.grant.Read))
 	defer watcher.Stop()
 	timeout := time.NewTimer(wait)
