@@ -69,8 +69,7 @@ type Verifier struct {
 const (
 	// keysPause is the least time between the fetches that unknown key ids bring about.
 	keysPause = 10 * time.Second
-	// clockSkew is for a token that is used the moment it is made. It never delays an expiry,
-	// which the handler checks again.
+	// clockSkew is for a token that is used the moment it is made. It never delays an expiry.
 	clockSkew = 30 * time.Second
 )
 
@@ -129,7 +128,10 @@ func (v *Verifier) verify(ctx context.Context, token string) (server.Grant, erro
 	claims := jwt.MapClaims{}
 	_, err := v.parser.ParseWithClaims(token, claims, v.keys(ctx))
 	if err == nil {
-		return grantOf(claims, v.settings.Claim)
+		if expires, _ := claims.GetExpirationTime(); time.Now().Before(expires.Time) {
+			return grantOf(claims, v.settings.Claim)
+		}
+		err = jwt.ErrTokenExpired
 	}
 	if errors.Is(err, jwt.ErrTokenUnverifiable) && time.Since(time.Unix(v.keysFailedAt.Load(), 0)) < 2*keysPause {
 		return server.Grant{}, errors.New("the token's key is unknown, and the keys cannot be fetched")

@@ -68,7 +68,7 @@ func TestBadTokensAreDenied(t *testing.T) {
 	for code, tokens := range map[core.Code][]string{
 		core.ErrUnauthenticated: {
 			"", "fixe", with("iss", "other"), with("iss", nil), with("aud", "other"), with("aud", nil), with("exp", nil), with("exp", 1),
-			with("nbf", time.Now().Add(time.Hour).Unix()), with("sub", nil), with("sub", Operator),
+			with("exp", time.Now().Unix()-1), with("nbf", time.Now().Add(time.Hour).Unix()), with("sub", nil), with("sub", Operator),
 			sign(jwt.SigningMethodHS256, []byte("another secret"), "", "", nil), sign(jwt.SigningMethodNone, jwt.UnsafeAllowNoneSignatureType, "", "", nil),
 		},
 		core.ErrForbidden: {
