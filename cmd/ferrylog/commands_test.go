@@ -93,6 +93,7 @@ func TestAMistakeCreatesNothing(t *testing.T) {
 		s.expect(exitUsage, "", strings.Fields(args)...)
 	}
 	s.expect(exitUsage, "", "append", "")
+	s.expect(exitUsage, "", "serve", "store", "--listen", "nowhere", "--purge-delay", "0s")
 	if left, _ := os.ReadDir(s.dir); len(left) > 0 {
 		t.Errorf("left behind: %v", left)
 	}

@@ -68,6 +68,10 @@ func runServe(ctx context.Context, cmd *cli.Command) error {
 	if address == "" {
 		return usage(cmd, "STORE is missing")
 	}
+	// The handler would take a zero for its default.
+	if min(cmd.Duration("stall-timeout"), cmd.Duration("purge-delay")) <= 0 {
+		return usage(cmd, "--stall-timeout and --purge-delay are more than zero, such as 1s")
+	}
 	var level slog.Level
 	if level.UnmarshalText([]byte(cmd.String("log-level"))) != nil {
 		return usage(cmd, "--log-level is debug, info, warn or error")
