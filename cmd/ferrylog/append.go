@@ -108,12 +108,13 @@ func (a *appender) commit(ctx context.Context, lines []numberedLine) error {
 		}
 		return nil
 	}
-	switch failure := core.AsError(err); {
+	failure := core.AsError(err)
+	switch blamed := min(failure.Run, len(runs)-1); {
 	case failure.Code == core.ErrOutcomeUnknown:
 		a.inDoubt = lines[len(lines)-1].number
 	case !slices.Contains(rejections, failure.Code):
-	case len(lines) == 1 || a.atomic && (failure.Code == core.ErrConflict || failure.Code == core.ErrDeleted):
-		return core.Errorf(failure.Code, "line %d: %s", firstLines[min(failure.Run, len(runs)-1)], failure.Message)
+	case len(lines) == 1 || a.atomic && failure.Stream == runs[blamed].Stream:
+		return core.Errorf(failure.Code, "line %d: %s", firstLines[blamed], failure.Message)
 	case !a.atomic:
 		if err := a.commit(ctx, lines[:len(lines)/2]); err != nil {
 			return err

@@ -28,6 +28,7 @@ func TestAppendLandsAllBeforeTheBadLine(t *testing.T) {
 		"malformed": `{"stream":`,
 		"invalid":   `{"stream":"a\u0000","type":"T"}`,
 		"conflict":  `{"stream":"s/1","type":"T","expected":1}`,
+		"tooLarge":  `{"stream":"s/1","type":"` + strings.Repeat("T", 1<<16) + `"}`,
 	} {
 		s := newShell(t)
 		input := numbered(1, 1234) + "\n" + bad + "\n" + numbered(1235, 2000)
@@ -35,7 +36,7 @@ func TestAppendLandsAllBeforeTheBadLine(t *testing.T) {
 		contains(t, stderr, "ferrylog: "+code+": line 1236", "line 1235")
 		contains(t, stdout, `"appended":1234,"line":1234`)
 		_, stderr = s.expect(exitFailure, input, "append", "atomic", "--atomic")
-		contains(t, stderr, "ferrylog: "+code)
+		contains(t, stderr, "ferrylog: "+code+": line 1236")
 		if landed, atomic := s.expectNumbered("store"), s.expectNumbered("atomic"); landed != 1234 || atomic != 0 {
 			t.Errorf("%s: %d landed, and %d with --atomic", code, landed, atomic)
 		}

@@ -41,7 +41,7 @@ func readAhead(ctx context.Context, in io.Reader, whole bool) *lineQueue {
 		var line numberedLine
 		var err error
 		for err == nil {
-			if err = reader.Read(&line.Line); err == nil {
+			if err = q.read(reader, &line.Line); err == nil {
 				line.number = reader.Number()
 				err = q.add(&line)
 			}
@@ -49,6 +49,17 @@ func readAhead(ctx context.Context, in io.Reader, whole bool) *lineQueue {
 		q.end(err)
 	}()
 	return q
+}
+
+// read checks each line of a whole input alone, since that cannot be halved to find a bad one.
+func (q *lineQueue) read(reader *jsonl.Reader, line *jsonl.Line) error {
+	if err := reader.Read(line); err != nil || !q.whole {
+		return err
+	}
+	if err := (&core.Batch{ID: "-", Runs: line.AddTo(nil)}).Check(); err != nil {
+		return reader.Blame(err)
+	}
+	return nil
 }
 
 func (q *lineQueue) add(line *numberedLine) error {

@@ -50,6 +50,8 @@ func TestServeWithJWTsLogsMetricsAndShutdown(t *testing.T) {
 	follower := ann.start("read", url, "--follow")
 	_, stderr := ann.expect(exitFailure, `{"stream":"s/1","type":"T","data":"private words"}`+"\n"+numbered(2, 2), "append", url)
 	contains(t, stderr, "ferrylog: forbidden: line 2")
+	_, stderr = ann.expect(exitFailure, numbered(1, 2), "append", url, "--atomic")
+	contains(t, stderr, "ferrylog: forbidden: line 2")
 	contains(t, follower.line(), "private words", `"author":"ann"`)
 	ann.fails("forbidden", "backup", url, "-o", "backup")
 
