@@ -62,6 +62,20 @@ func chooseErasures(ctx context.Context, cmd *cli.Command, s store) (erasures []
 		erasures = append(erasures, core.Erasure{Stream: info.Stream, Deleted: true})
 	}
 	if len(erasures) == 0 {
+		return earlierErasures(ctx, s, path)
+	}
+	return erasures, nil
+}
+
+// earlierErasures lets a run that ended before its purge be repeated, though it left no stream to list.
+func earlierErasures(ctx context.Context, s store, path string) (erasures []core.Erasure, _ error) {
+	for erasure, err := range s.Erasures(ctx, core.Scope{path}) {
+		if err != nil {
+			return nil, err
+		}
+		erasures = append(erasures, erasure)
+	}
+	if len(erasures) == 0 {
 		return nil, core.Errorf(core.ErrInvalid, "there is no stream under the path %q", path)
 	}
 	return erasures, nil

@@ -30,7 +30,10 @@ func TestDeleteErasesAPathAndNeverPassesAMistypedName(t *testing.T) {
 		t.Fatalf("a refused command erased %s", erased)
 	}
 
-	contains(t, admin.run("delete", url, "--path", "user/1"), `"user/1/a"`, `"user/1/b"`)
+	// Running it again is the advice after a purge that failed.
+	for range 2 {
+		contains(t, admin.run("delete", url, "--path", "user/1"), `"user/1/a"`, `"user/1/b"`)
+	}
 	if left := admin.run("read", url); strings.Count(left, "\n") != 1 || !strings.Contains(left, `"user/10"`) {
 		t.Errorf("what is left is %s", left)
 	}
