@@ -110,8 +110,9 @@ func runImport(ctx context.Context, cmd *cli.Command, s store, in io.Reader, bar
 	if report.Streams == nil {
 		report.Streams = []core.StreamReport{}
 	}
-	if err = errors.Join(err, printJSON(report)); err == nil && options.ApplyErasures {
-		return s.Purge(ctx)
+	// An import that fails may have erased events all the same.
+	if err = errors.Join(err, printJSON(report)); options.ApplyErasures && len(report.Streams) > 0 {
+		return errors.Join(err, s.Purge(ctx))
 	}
 	return err
 }

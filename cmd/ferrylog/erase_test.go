@@ -1,6 +1,8 @@
 package main
 
 import (
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 )
@@ -37,4 +39,22 @@ func TestDeleteErasesAPathAndNeverPassesAMistypedName(t *testing.T) {
 	if left := admin.run("read", url); strings.Count(left, "\n") != 1 || !strings.Contains(left, `"user/10"`) {
 		t.Errorf("what is left is %s", left)
 	}
+}
+
+func TestAnImportPurgesItsErasuresEvenIfItHaltsAStream(t *testing.T) {
+	t.Parallel()
+	const secret = "q7Zk2LmX9vBn4TcW"
+	s := newShell(t)
+	for _, store := range []string{"source", "target"} {
+		s.pipe(`{"stream":"gone","type":"T","data":"`+secret+`"}`+"\n"+`{"stream":"differs","type":"`+store+`"}`, "append", store)
+	}
+	s.run("delete", "source", "gone")
+	s.expect(exitFailure, s.run("export", "source", "-o", "-"), "import", "target", "-", "--per-stream", "--apply-erasures")
+	files, _ := filepath.Glob(s.path("target/*"))
+	for _, file := range files {
+		if content, _ := os.ReadFile(file); strings.Contains(string(content), secret) {
+			t.Errorf("%s still has the erased event", file)
+		}
+	}
+	contains(t, s.run("erasures", "target"), `"gone"`)
 }
