@@ -4,17 +4,21 @@ import { share } from './share.js'
 import type { Store } from './store.js'
 import type { SyncStatus } from './sync.js'
 
+/** Makes a read give the same object, or the same parts of it, while those have not changed. */
+function sharing<Value>(read: () => Promise<Value>): () => Promise<Value> {
+  let last: Value | undefined
+  return async () => {
+    last = share(await read(), last)
+    return last
+  }
+}
+
 /** Follows a replica's `sync.status()`. */
 export function liveSyncStatus({ sync }: Store): Live<SyncStatus> {
-  let status: SyncStatus | undefined
-  const read = async () => {
-    status = share(await sync.status(), status)
-    return status
-  }
-  return new LiveValue({ read, changes: (signal) => sync.watchStatus({ signal }) })
+  return new LiveValue({ read: sharing(() => sync.status()), changes: (signal) => sync.watchStatus({ signal }) })
 }
 
 /** Follows a replica's `sync.conflicts()`. */
 export function liveConflicts({ sync }: Store): Live<readonly Conflict[]> {
-  return new LiveValue({ read: () => sync.conflicts(), changes: (signal) => sync.watchConflicts({ signal }) })
+  return new LiveValue({ read: sharing(() => sync.conflicts()), changes: (signal) => sync.watchConflicts({ signal }) })
 }

@@ -2,10 +2,10 @@ type Fields = Record<string, unknown>
 
 /**
  * Copies a JSON value, and reuses every part of an earlier copy that is still equal. So a reducer
- * can never change what the app holds, and `===` tells the app what has changed.
+ * can never change what the app holds, and `===` tells the app what has changed. Bytes stay as they are.
  */
 export function share<Value>(value: Value, earlier?: unknown): Value {
-  if (typeof value !== 'object' || value === null) return value
+  if (typeof value !== 'object' || value === null || ArrayBuffer.isView(value)) return value
   if (Array.isArray(value)) return shareArray(value, Array.isArray(earlier) ? earlier : undefined) as Value
   const alike = typeof earlier === 'object' && earlier !== null && !Array.isArray(earlier)
   return shareObject(value as Fields, alike ? (earlier as Fields) : undefined) as Value

@@ -1,6 +1,6 @@
 // What needs a server is in browsertests/js_sync_test.go.
 
-import { open as openStore } from '../../../dist/index.js'
+import { liveConflicts, open as openStore } from '../../../dist/index.js'
 import { assert, numbered, rejects } from '../support.js'
 
 export default {
@@ -41,6 +41,8 @@ export default {
       const result = await store.append('a', numbered(2), { expected: 0 })
       assert.deepInclude((await store.load('a')).events[1], { version: 2, position: 0, pending: true })
       assert.deepInclude(await store.sync.status(), { state: 'offline', paused: true, pending: 1 })
+      const conflicts = liveConflicts(store)
+      assert.strictEqual(await conflicts.get(), await conflicts.get())
       await rejects(store.destroy(), 'unsent')
       await Promise.all([rejects(result.verdict(), 'closed'), rejects(store.sync.flush(), 'closed'), store.close()])
     } finally {
