@@ -1,6 +1,7 @@
 package app_test
 
 import (
+	"encoding/json"
 	"testing"
 	"time"
 
@@ -30,6 +31,11 @@ func TestBadEventsAreRefused(t *testing.T) {
 	failsWith(t, errorOf(listEvents.Encode(added{"\xff"})), core.ErrInvalid)
 	must(listEvents.Encode(added{`\ufffd` + "\ufffd"}))
 	failsWith(t, errorOf(listEvents.Decode(core.Event{Type: "Added", SchemaVersion: 2, Payload: []byte("[")})), core.ErrMalformed)
+}
+
+func TestRawJSONMayHoldAnEscapedReplacementCharacter(t *testing.T) {
+	type raw struct{ Value json.RawMessage }
+	equal(t, string(must(app.Declare[raw](app.Type[raw]("Raw")).Encode(raw{[]byte(`"\ufffd"`)}))[0].Payload), `{"Value":"\ufffd"}`)
 }
 
 func TestFoldNeedsOneCaseForEachType(t *testing.T) {

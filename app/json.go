@@ -7,19 +7,24 @@ import (
 	"reflect"
 	"strings"
 
+	jsonv2 "github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+	jsonv1 "github.com/go-json-experiment/json/v1"
+
 	"github.com/ferrylog/ferrylog/core"
 )
 
-// encode is json.Marshal, except that it refuses a string that is not UTF-8. Marshal swaps the bad
-// bytes for an escaped U+FFFD, which it writes for nothing else.
+// encode is json.Marshal, except that it refuses a string that is not UTF-8.
 func encode(value any) ([]byte, error) {
 	encoded, err := json.Marshal(value)
 	if err != nil {
 		return nil, core.Errorf(core.ErrInvalid, "a %T cannot be JSON: %w", value, err)
 	}
-	replacement := []byte(`\ufffd`)
-	if bytes.Contains(encoded, replacement) && bytes.Contains(bytes.ReplaceAll(encoded, []byte(`\\`), nil), replacement) {
-		return nil, core.Errorf(core.ErrInvalid, "a %T holds a string that is not UTF-8, which JSON would change", value)
+	// Marshal swaps bad bytes for this escape, but raw JSON may have it too.
+	if bytes.Contains(encoded, []byte(`\ufffd`)) {
+		if _, err := jsonv2.Marshal(value, jsonv1.DefaultOptionsV1(), jsontext.AllowInvalidUTF8(false)); err != nil {
+			return nil, core.Errorf(core.ErrInvalid, "a %T holds a string that is not UTF-8, which JSON would change", value)
+		}
 	}
 	return encoded, nil
 }
