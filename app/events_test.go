@@ -2,6 +2,7 @@ package app_test
 
 import (
 	"encoding/json"
+	"math/big"
 	"testing"
 	"time"
 
@@ -36,6 +37,19 @@ func TestBadEventsAreRefused(t *testing.T) {
 func TestRawJSONMayHoldAnEscapedReplacementCharacter(t *testing.T) {
 	type raw struct{ Value json.RawMessage }
 	equal(t, string(must(app.Declare[raw](app.Type[raw]("Raw")).Encode(raw{[]byte(`"\ufffd"`)}))[0].Payload), `{"Value":"\ufffd"}`)
+}
+
+func TestAJSONFormOnAPointerIsUsed(t *testing.T) {
+	type amount struct{ Cents big.Int }
+	store, paid := open(t), app.Declare[amount](app.Type[amount]("Paid"))
+	must(paid.Append(ctx, store, "a", core.Any, amount{*big.NewInt(7)}))
+	last := must(app.Project(store, app.Fold[amount, amount]{Name: "last", Events: paid, Cases: []app.Case[amount]{
+		app.On(func(_ amount, e app.Event[amount]) amount { return e.Data }),
+	}}, app.Source{}))
+	state := must(last.Get(ctx))
+	equal(t, state.Cents.Int64(), 7)
+	check(projectInto[map[string][]amount](store))
+	failsWith(t, projectInto[map[string]amount](store), core.ErrInvalid)
 }
 
 func TestFoldNeedsOneCaseForEachType(t *testing.T) {

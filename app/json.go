@@ -16,17 +16,28 @@ import (
 
 // encode is json.Marshal, except that it refuses a string that is not UTF-8.
 func encode(value any) ([]byte, error) {
-	encoded, err := json.Marshal(value)
+	encoded, err := json.Marshal(addressable(value))
 	if err != nil {
 		return nil, core.Errorf(core.ErrInvalid, "a %T cannot be JSON: %w", value, err)
 	}
 	// Marshal swaps bad bytes for this escape, but raw JSON may have it too.
 	if bytes.Contains(encoded, []byte(`\ufffd`)) {
-		if _, err := jsonv2.Marshal(value, jsonv1.DefaultOptionsV1(), jsontext.AllowInvalidUTF8(false)); err != nil {
+		if _, err := jsonv2.Marshal(addressable(value), jsonv1.DefaultOptionsV1(), jsontext.AllowInvalidUTF8(false)); err != nil {
 			return nil, core.Errorf(core.ErrInvalid, "a %T holds a string that is not UTF-8, which JSON would change", value)
 		}
 	}
 	return encoded, nil
+}
+
+// addressable points at a copy of value. Marshal otherwise passes over the methods of pointers, and
+// writes a big.Int as {}.
+func addressable(value any) any {
+	if value == nil {
+		return nil
+	}
+	pointer := reflect.New(reflect.TypeOf(value))
+	pointer.Elem().Set(reflect.ValueOf(value))
+	return pointer.Interface()
 }
 
 // clone copies a value whose type has passed checkLossless.
@@ -40,26 +51,44 @@ func clone[T any](value T) (copied T, err error) {
 
 // checkLossless refuses a type whose values would not come back from JSON as they went in.
 func checkLossless(t reflect.Type) error {
-	if place, why := lossIn(t, map[reflect.Type]bool{}); why != "" {
+	if place, why := lossIn(part{t, false}, map[part]bool{}); why != "" {
 		return core.Errorf(core.ErrInvalid, "JSON would change %v%s, which %s", t, place, why)
 	}
 	return nil
 }
 
-func lossIn(t reflect.Type, seen map[reflect.Type]bool) (place, why string) {
-	pointer := reflect.PointerTo(t)
-	if seen[t] || pointer.Implements(reflect.TypeFor[json.Unmarshaler]()) || pointer.Implements(reflect.TypeFor[encoding.TextUnmarshaler]()) {
+// part is a type within another. One that a map holds by value has no address.
+type part struct {
+	reflect.Type
+	inMap bool
+}
+
+func writesItself(t reflect.Type) bool {
+	return t.Implements(reflect.TypeFor[json.Marshaler]()) || t.Implements(reflect.TypeFor[encoding.TextMarshaler]())
+}
+
+func readsItself(t reflect.Type) bool {
+	return t.Implements(reflect.TypeFor[json.Unmarshaler]()) || t.Implements(reflect.TypeFor[encoding.TextUnmarshaler]())
+}
+
+func lossIn(t part, seen map[part]bool) (place, why string) {
+	switch pointer := reflect.PointerTo(t.Type); {
+	case t.inMap && writesItself(pointer) && !writesItself(t.Type):
+		return "", "has its JSON form only behind a pointer; make the map hold pointers"
+	case seen[t] || writesItself(pointer) && readsItself(pointer):
 		return "", ""
 	}
 	seen[t] = true
 	switch t.Kind() {
 	case reflect.Interface, reflect.Func, reflect.Chan, reflect.Complex64, reflect.Complex128, reflect.UnsafePointer:
 		return "", "is of kind " + t.Kind().String()
-	case reflect.Pointer, reflect.Slice, reflect.Array, reflect.Map:
-		return lossIn(t.Elem(), seen)
+	case reflect.Pointer, reflect.Slice, reflect.Map:
+		return lossIn(part{t.Elem(), t.Kind() == reflect.Map}, seen)
+	case reflect.Array:
+		return lossIn(part{t.Elem(), t.inMap}, seen)
 	case reflect.Struct:
 		for field := range t.Fields() {
-			if place, why = lossInField(field, seen); why != "" {
+			if place, why = lossInField(field, t.inMap, seen); why != "" {
 				return "." + field.Name + place, why
 			}
 		}
@@ -67,7 +96,7 @@ func lossIn(t reflect.Type, seen map[reflect.Type]bool) (place, why string) {
 	return "", ""
 }
 
-func lossInField(field reflect.StructField, seen map[reflect.Type]bool) (place, why string) {
+func lossInField(field reflect.StructField, inMap bool, seen map[part]bool) (place, why string) {
 	switch tag := field.Tag.Get("json"); {
 	case !field.IsExported() && (!field.Anonymous || field.Type.Kind() != reflect.Struct):
 		return "", "is not exported"
@@ -76,5 +105,5 @@ func lossInField(field reflect.StructField, seen map[reflect.Type]bool) (place, 
 	case field.Type.Kind() == reflect.Map && strings.Contains(tag, ",omitempty"):
 		return "", "would turn from empty to nil; use omitzero"
 	}
-	return lossIn(field.Type, seen)
+	return lossIn(part{field.Type, inMap}, seen)
 }
