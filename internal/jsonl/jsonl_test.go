@@ -118,6 +118,15 @@ func TestBadLinesAreNamed(t *testing.T) {
 	}
 }
 
+func TestAZoneMayBeWrittenAsStrftimeAndSQLDo(t *testing.T) {
+	for _, at := range []string{"1970-01-01T05:30:05.250+0530", "1970-01-01 01:00:05.25+01"} {
+		var line Line
+		if err := NewReader(strings.NewReader(`{"stream":"a","type":"T","time":"` + at + `"}`)).Read(&line); err != nil || line.Time.UnixMilli() != 5250 {
+			t.Errorf("%s: got %v, %v", at, line.Time, err)
+		}
+	}
+}
+
 func TestALineCutByAFailureIsNotTaken(t *testing.T) {
 	in := io.MultiReader(strings.NewReader(`{"stream":"a","type":"T"}`), iotest.ErrReader(io.ErrUnexpectedEOF))
 	if _, err := NewReader(in).Next(); !errors.Is(err, io.ErrUnexpectedEOF) {

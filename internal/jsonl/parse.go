@@ -248,7 +248,7 @@ func (p *parser) keep(value []byte) []byte {
 func wholeNumber(value []byte, bits int) (uint64, error) {
 	number, err := strconv.ParseUint(string(value), 10, bits)
 	if err != nil {
-		return 0, invalid("must be a whole number below 2^%d", bits)
+		return 0, invalid("must be a whole number below 2^%d, without quotes or a point", bits)
 	}
 	return number, nil
 }
@@ -257,15 +257,28 @@ func (t *timeText) parse(value []byte) (time.Time, error) {
 	if bytes.Equal(value, t.text) {
 		return t.time, nil
 	}
-	var at time.Time
-	// RFC 3339 lets a space stand for the T, as Python and SQL write it.
-	if err := at.UnmarshalJSON(bytes.Replace(value, []byte(" "), []byte("T"), 1)); err != nil {
-		millis, err := wholeNumber(value, 53)
-		if err != nil || millis <= lastMillisecond {
-			return at, invalid(`must be a time such as "2026-01-31T12:00:00Z", with its zone`)
-		}
-		at = time.UnixMilli(int64(millis))
+	at, ok := parseTime(value)
+	if !ok {
+		return at, invalid(`must be a time such as "2026-01-31T12:00:00Z", with its zone`)
 	}
 	t.time, t.text = at.Local(), append(t.text[:0], value...)
 	return t.time, nil
+}
+
+// otherZones are the layouts with a zone as strftime and PostgreSQL write it.
+var otherZones = []string{`"2006-01-02T15:04:05Z0700"`, `"2006-01-02T15:04:05Z07"`}
+
+func parseTime(value []byte) (at time.Time, ok bool) {
+	// RFC 3339 lets a space stand for the T, as Python and SQL write it.
+	value = bytes.Replace(value, []byte(" "), []byte("T"), 1)
+	if at.UnmarshalJSON(value) == nil {
+		return at, true
+	}
+	for _, layout := range otherZones {
+		if at, err := time.Parse(layout, string(value)); err == nil {
+			return at, true
+		}
+	}
+	millis, err := wholeNumber(value, 53)
+	return time.UnixMilli(int64(millis)), err == nil && millis > lastMillisecond
 }
