@@ -36,8 +36,8 @@ func (c *Client) AppendMany(ctx context.Context, runs []core.Run, options *core.
 	if err := (&core.Batch{ID: o.ID, Runs: runs}).Check(); err != nil {
 		return core.AppendResult{}, err
 	}
-	var body bytes.Buffer
-	lines := jsonl.NewWriter(&body)
+	body := bytes.NewBuffer(make([]byte, 0, likelySize(runs)))
+	lines := jsonl.NewWriter(body)
 	for i := range runs {
 		_ = lines.Run(&runs[i]) // a Buffer takes everything
 	}
@@ -48,6 +48,18 @@ func (c *Client) AppendMany(ctx context.Context, runs []core.Run, options *core.
 		return core.AppendResult{ID: o.ID}, err
 	}
 	return core.AppendResult(result), nil
+}
+
+// likelySize is about that of the runs as lines. Growing a large body costs as much as encoding it.
+func likelySize(runs []core.Run) (size int) {
+	const otherFields = 128
+	for _, run := range runs {
+		for i := range run.Events {
+			event := &run.Events[i]
+			size += len(run.Stream) + len(event.Type) + len(event.Payload) + len(event.Metadata) + otherFields
+		}
+	}
+	return min(size, core.MaxAppend)
 }
 
 // Erase applies erasures in one transaction. The server purges its files soon after.

@@ -23,7 +23,7 @@ func serveAppend(c *call) error {
 	if len(c.grant.Write)+len(c.grant.Read) == 0 {
 		return core.Errorf(core.ErrForbidden, "the credentials do not allow you to write anything")
 	}
-	runs, err := readRuns(c.body)
+	runs, err := readRuns(c.body, c.request.ContentLength)
 	if err == nil {
 		err = c.admitAppend(id, runs)
 	}
@@ -45,8 +45,9 @@ func serveAppend(c *call) error {
 	return c.sendJSON(httpapi.Appended(result))
 }
 
-func readRuns(body io.Reader) (runs []core.Run, err error) {
-	lines := jsonl.NewReaderSize(body, 4<<10)
+func readRuns(body io.Reader, length int64) (runs []core.Run, err error) {
+	// Most appends are small, and a large one would pay a system call for each small read.
+	lines := jsonl.NewReaderSize(body, int(min(max(length, 4<<10), readStep)))
 	var line jsonl.Line
 	for range maxAppendLines + 1 {
 		if err := lines.Read(&line); err == io.EOF { //nolint:errorlint // a reader's end is never wrapped
