@@ -1,6 +1,7 @@
 package chunk
 
 import (
+	"encoding/binary"
 	"hash/crc32"
 	"unsafe"
 )
@@ -26,7 +27,49 @@ func init() {
 	}
 }
 
+// x^209 + x^144 + x^54 + x^39 + x^14 + 1 is a multiple of the checksum's polynomial, and so is its
+// 64th power, which has the same terms in words. So a word can be cleared by adding it to five later
+// ones, and only the last 209 words of a page need the tables.
+const (
+	foldWords = 209
+	// foldStep is how many words are folded between two moves of the window.
+	foldStep = 2048
+)
+
+// folded needs no lock: WebAssembly has one thread, and nothing that uses this can be interrupted.
+var folded [foldWords + foldStep]uint64
+
 func updateChecksum(sum uint32, data []byte) uint32 {
+	words := len(data) / 8
+	if words < 3*foldWords {
+		return updateByTables(sum, data)
+	}
+	clear(folded[:foldWords])
+	// The sum so far counts as part of the first word.
+	carry := uint64(^sum)
+	for left := words - foldWords; left > 0; left -= foldStep {
+		count := min(left, foldStep)
+		source := unsafe.Pointer(unsafe.SliceData(data))
+		for i := range count {
+			window := (*[foldWords + 1]uint64)(unsafe.Add(unsafe.Pointer(&folded), 8*i))
+			window[209] = *(*uint64)(unsafe.Add(source, 8*i)) ^ carry ^ window[144] ^ window[54] ^ window[39] ^ window[14] ^ window[0]
+			carry = 0
+		}
+		copy(folded[:foldWords], folded[count:])
+		data = data[8*count:]
+	}
+	// The last words take what is due to them, and pass nothing on.
+	var last [foldWords]uint64
+	clear(folded[foldWords : 2*foldWords])
+	for i := range last {
+		window := folded[i:]
+		last[i] = binary.LittleEndian.Uint64(data[8*i:]) ^ window[144] ^ window[54] ^ window[39] ^ window[14] ^ window[0]
+	}
+	sum = updateByTables(^uint32(0), unsafe.Slice((*byte)(unsafe.Pointer(&last)), 8*foldWords))
+	return updateByTables(sum, data[8*foldWords:])
+}
+
+func updateByTables(sum uint32, data []byte) uint32 {
 	t, start, at := &sliceTables, unsafe.Pointer(unsafe.SliceData(data)), 0
 	crc := uint64(^sum)
 	for ; at+16 <= len(data); at += 16 {

@@ -121,7 +121,8 @@ class FerrylogEvent implements StoredEvent {
   }
 }
 
-export function readEvents(page: EventPage, events: StoredEvent[] = []): StoredEvent[] {
+/** Makes each event only when it is asked for, so that a long read leaves the collector little to keep. */
+export function* eventsOf(page: EventPage): Generator<StoredEvent> {
   const rows = new DataView(page[0].buffer, page[0].byteOffset, page[0].length)
   const spans = new Spans(page)
   let [stream, type, append, author] = ['', '', '', '']
@@ -137,7 +138,11 @@ export function readEvents(page: EventPage, events: StoredEvent[] = []): StoredE
     if (time !== 0) event.time = time
     if (author !== '') event.author = author
     if (receivedAt !== 0) event.receivedAt = receivedAt
-    events.push(event)
+    yield event
   }
+}
+
+export function readEvents(page: EventPage, events: StoredEvent[] = []): StoredEvent[] {
+  for (const event of eventsOf(page)) events.push(event)
   return events
 }

@@ -11,7 +11,7 @@ export interface ReadingPlan<T> extends CallOptions {
   method: string
   args: unknown
   /** Turns one of the call's items into values. */
-  expand(item: never): T[]
+  expand(item: never): Iterable<T>
   /** It never ends by itself. So it starts at once, and an abort or a close ends it without an error. */
   live?: boolean
 }
@@ -27,8 +27,7 @@ export class CallReading<T> implements Reading<T> {
   #plan: ReadingPlan<T> | undefined
   #id = 0
   #items: never[] = []
-  #values: T[] = []
-  #index = 0
+  #values: Iterator<T> = [].values()
   #state: 'new' | 'open' | 'ended' = 'new'
   #failure: { error: unknown } | undefined
   #arrival: Promise<void> | undefined
@@ -44,24 +43,28 @@ export class CallReading<T> implements Reading<T> {
   }
 
   next(): Promise<IteratorResult<T>> {
-    if (this.#index < this.#values.length && !this.#arrival && !this.#plan?.signal?.aborted) {
-      return Promise.resolve({ done: false, value: this.#values[this.#index++] as T })
+    if (!this.#arrival && !this.#plan?.signal?.aborted) {
+      const step = this.#values.next()
+      if (!step.done) return Promise.resolve(step)
     }
     return this.#nextAfterWaiting()
   }
 
   async #nextAfterWaiting(): Promise<IteratorResult<T>> {
-    while (!this.#advance()) await this.#arrived()
-    if (this.#index < this.#values.length) return { done: false, value: this.#values[this.#index++] as T }
-    return { done: true, value: undefined }
+    for (;;) {
+      const step = this.#advance()
+      if (step) return step
+      await this.#arrived()
+    }
   }
 
   async toArray(): Promise<T[]> {
     const all: T[] = []
     for (;;) {
-      while (!this.#advance()) await this.#arrived()
-      if (this.#index === this.#values.length) return all
-      while (this.#index < this.#values.length) all.push(this.#values[this.#index++] as T)
+      const step = this.#advance()
+      if (!step) await this.#arrived()
+      else if (step.done) return all
+      else all.push(step.value)
     }
   }
 
@@ -90,25 +93,26 @@ export class CallReading<T> implements Reading<T> {
     return this
   }
 
-  /** Says whether there is a value or the end. It throws the failure, once, when that is next. */
-  #advance(): boolean {
+  /** Gives the next value or the end, if that has come. It throws the failure, once, when that is next. */
+  #advance(): IteratorResult<T> | undefined {
     if (this.#state === 'new') this.start()
     const plan = this.#plan
     if (plan?.signal?.aborted) {
       this.#leave()
       if (!plan.live) throw canceled(plan.signal)
     }
-    while (this.#index === this.#values.length && this.#items.length > 0) {
+    let step = this.#values.next()
+    while (step.done && plan && this.#items.length > 0) {
       this.#bridge.more(this.#id)
-      this.#values = plan?.expand(this.#items.shift() as never) ?? []
-      this.#index = 0
+      this.#values = plan.expand(this.#items.shift() as never)[Symbol.iterator]()
+      step = this.#values.next()
     }
-    if (this.#index < this.#values.length) return true
-    if (this.#state === 'open') return false
+    if (!step.done) return step
+    if (this.#state === 'open') return undefined
     const failure = this.#failure
     this.#leave()
     if (failure) throw failure.error
-    return true
+    return { done: true, value: undefined }
   }
 
   #arrived(): Promise<void> {
@@ -134,7 +138,6 @@ export class CallReading<T> implements Reading<T> {
     this.#end()
     this.#plan = this.#failure = undefined
     this.#items = []
-    this.#values = []
-    this.#index = 0
+    this.#values = [].values()
   }
 }
