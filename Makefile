@@ -3,11 +3,11 @@ GOLANGCI := $(CURDIR)/.tools/golangci-lint-$(GOLANGCI_VERSION)/golangci-lint
 LINT := $(GOLANGCI) run --config $(CURDIR)/.golangci.yml
 
 # The packages that have files for the browser alone.
-WASM_PACKAGES := $(patsubst %,./%/...,$(wildcard idbstore jsbridge wasm))
+WASM_PACKAGES := ./idbstore/... ./jsbridge/... ./wasm/...
 NODE_MODULES := node_modules/.package-lock.json
 
-.PHONY: dist test-package test-install
-.PHONY: soak fuzz build dist-js demo bench test test-go test-js test-browser test-webkit chromium firefox postgresql lint lint-go lint-js format clean
+.PHONY: build dist-js dist demo bench soak fuzz postgresql chromium firefox lint lint-go lint-js format clean
+.PHONY: test test-go test-js test-browser test-package test-install test-webkit
 
 build: dist-js
 	go build -o bin/ferrylog ./cmd/ferrylog
@@ -88,9 +88,7 @@ lint: lint-go lint-js
 lint-go: $(GOLANGCI)
 	$(LINT) --build-tags install ./...
 	GOOS=js GOARCH=wasm $(LINT) $(WASM_PACKAGES)
-ifneq ($(wildcard bench/go.mod),)
 	cd bench && $(LINT) ./...
-endif
 
 lint-js: $(NODE_MODULES)
 	npx biome check
