@@ -38,7 +38,7 @@ func (a accounts) authorize(r *http.Request) (server.Grant, error) {
 		return server.Grant{}, err // The client hears "unavailable", and keeps its work.
 	}
 	jobs := core.Scope{"jobs/" + team}
-	// A subscription is authorised once, so this bounds how long one outlives its session.
+	// Subscriptions and long-polls are authorised again as they run. This bounds an export or an import.
 	return server.Grant{Subject: name, Read: jobs, Write: jobs, Expires: time.Now().Add(5 * time.Minute)}, nil
 }
 
