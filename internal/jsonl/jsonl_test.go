@@ -105,7 +105,7 @@ func TestBadLinesAreNamed(t *testing.T) {
 		start + `,"stream":"b"}`: core.ErrInvalid, start + `,"id":"mine"}`: core.ErrInvalid, start + `,"time":1700000000}`: core.ErrInvalid,
 		start + `,"time":"2026-01-01T00:00:00"}`: core.ErrInvalid, start + `,"expected":-1}`: core.ErrInvalid, start + `,"expected":""}`: core.ErrInvalid,
 		start + `,"schemaVersion":4294967296}`: core.ErrInvalid, start + `,"payloadBase64":"!"}`: core.ErrInvalid,
-		strings.Repeat("x", MaxLine+1<<20): core.ErrTooLarge,
+		strings.Repeat("x", maxLine+1<<20): core.ErrTooLarge,
 	} {
 		reader := NewReader(strings.NewReader("\ufeff" + start + `,"metadata":null,"time":"1970-01-01 01:00:05+01:00"}` + "\r\n \r\n" + text))
 		var line Line
@@ -143,4 +143,20 @@ func BenchmarkCodec(b *testing.B) {
 			_ = reader.Parse(w.buffer[:len(w.buffer)-1], &line)
 		}
 	})
+}
+
+func TestDecodeStrictlyExplainsInItsOwnWords(t *testing.T) {
+	for input, want := range map[string]string{
+		"\xa5":                          "not JSON at byte 1",
+		`[{"stream":"a"`:                "not JSON at byte 15",
+		`[{"stream":"a","stream":"b"}]`: "duplicate",
+		`[{"steam":"a"}]`:               `no field "steam"`,
+		`[{"before":"2"}]`:              "at /0/before",
+		`{"stream":"a"}`:                "not a JSON array",
+	} {
+		err := DecodeStrictly(strings.NewReader(input), new([]core.Erasure))
+		if !errors.Is(err, core.ErrMalformed) || !strings.Contains(err.Error(), want) {
+			t.Errorf("%q: got %v, want %q in it", input, err, want)
+		}
+	}
 }

@@ -45,10 +45,14 @@ type parser struct {
 
 func invalid(format string, args ...any) error { return core.Errorf(core.ErrInvalid, format, args...) }
 
-func notJSON(err error) error {
+func badLine(err error) error {
 	if errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, io.EOF) {
 		return core.Errorf(core.ErrMalformed, "the object does not end on this line; each event takes exactly one line")
 	}
+	return notJSON(err)
+}
+
+func notJSON(err error) error {
 	if syntax, ok := errors.AsType[*jsontext.SyntacticError](err); ok {
 		return core.Errorf(core.ErrMalformed, "not JSON at byte %d: %v", syntax.ByteOffset+1, syntax.Err)
 	}
@@ -92,7 +96,7 @@ func (p *parser) members(text []byte, line *Line) (seen field, err error) {
 		}
 		key, err := p.unquote(name)
 		if err != nil {
-			return 0, notJSON(err)
+			return 0, badLine(err)
 		}
 		which, err := p.member(key, value, line)
 		switch {
@@ -108,7 +112,7 @@ func (p *parser) members(text []byte, line *Line) (seen field, err error) {
 	}
 	switch {
 	case err != nil:
-		return 0, notJSON(err)
+		return 0, badLine(err)
 	case int(p.InputOffset()) != len(text):
 		return 0, core.Errorf(core.ErrMalformed, "text follows the object at byte %d; each event takes a line of its own", p.InputOffset()+1)
 	}

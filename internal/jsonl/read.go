@@ -9,8 +9,8 @@ import (
 	"github.com/ferrylog/ferrylog/core"
 )
 
-// MaxLine bounds a line, in bytes. The largest event fits, in base64.
-const MaxLine = 24 << 20
+// maxLine bounds a line, in bytes. The largest event fits, in base64.
+const maxLine = 24 << 20
 
 // Reader splits its input into lines, and parses them.
 type Reader struct {
@@ -50,8 +50,8 @@ func (r *Reader) readLine() ([]byte, error) {
 		r.long = append(r.long[:0], line...)
 		for errors.Is(err, bufio.ErrBufferFull) {
 			line, err = r.in.ReadSlice('\n')
-			if r.long = append(r.long, line...); len(r.long) > MaxLine {
-				return nil, core.Errorf(core.ErrTooLarge, "line %d is longer than %d MiB", r.number, MaxLine>>20)
+			if r.long = append(r.long, line...); len(r.long) > maxLine {
+				return nil, core.Errorf(core.ErrTooLarge, "line %d is longer than %d MiB", r.number, maxLine>>20)
 			}
 		}
 		line = r.long

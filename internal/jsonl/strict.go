@@ -3,6 +3,7 @@ package jsonl
 import (
 	"errors"
 	"io"
+	"reflect"
 
 	"github.com/go-json-experiment/json"
 
@@ -16,11 +17,19 @@ func DecodeStrictly(in io.Reader, value any) error {
 	if failure, ofInput := errors.AsType[*core.Error](err); ofInput {
 		return failure
 	}
-	if semantic, ok := errors.AsType[*json.SemanticError](err); ok && errors.Is(err, json.ErrUnknownName) {
+	semantic, isJSON := errors.AsType[*json.SemanticError](err)
+	switch {
+	case err == nil:
+		return nil
+	case !isJSON:
+		return notJSON(err)
+	case errors.Is(err, json.ErrUnknownName):
 		return core.Errorf(core.ErrMalformed, "there is no field %q", semantic.JSONPointer.LastToken())
+	case semantic.JSONPointer != "":
+		return core.Errorf(core.ErrMalformed, "the value at %s has the wrong type, or is out of range", semantic.JSONPointer)
+	case reflect.TypeOf(value).Elem().Kind() == reflect.Slice:
+		return core.Errorf(core.ErrMalformed, "not a JSON array")
+	default:
+		return core.Errorf(core.ErrMalformed, "not a JSON object")
 	}
-	if err != nil {
-		return core.Errorf(core.ErrMalformed, "%v", err)
-	}
-	return nil
 }
