@@ -77,12 +77,8 @@ func (r *Replica) WatchConflicts(ctx context.Context) iter.Seq2[[]Conflict, erro
 	}
 }
 
-// Resolve removes a conflict, and lets decide append in its place, in one transaction. If decide
-// fails, the conflict stays. The rules of core.Store.Update apply to decide.
-func (r *Replica) Resolve(ctx context.Context, id string, decide func(*core.Tx, Conflict) error) error {
-	return r.resolve(ctx, []string{id}, decide)
-}
-
+// resolve removes conflicts, and lets decide append in their place, in one transaction. If decide
+// fails, they stay.
 func (r *Replica) resolve(ctx context.Context, ids []string, decide func(*core.Tx, Conflict) error) error {
 	return r.Update(ctx, func(tx *core.Tx) error {
 		for _, id := range ids {
@@ -111,9 +107,9 @@ func (r *Replica) Retry(ctx context.Context, ids ...string) error {
 	})
 }
 
-// Replace appends other events in place of a conflict.
+// Replace appends other events in place of a conflict. If the append fails, the conflict stays.
 func (r *Replica) Replace(ctx context.Context, id string, runs []core.Run, options *core.AppendOptions) (result core.AppendResult, err error) {
-	err = r.Resolve(ctx, id, func(tx *core.Tx, _ Conflict) (err error) {
+	err = r.resolve(ctx, []string{id}, func(tx *core.Tx, _ Conflict) (err error) {
 		result, err = tx.Append(runs, options)
 		return err
 	})
