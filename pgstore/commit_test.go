@@ -56,7 +56,7 @@ func TestASubscriberMissesNoCommitOfRacingNodes(t *testing.T) {
 
 func TestACommitIsAnnounced(t *testing.T) {
 	s := newSubject(t)
-	node := need(OpenBackend(s.ctx, database.URL(), &Options{Schema: s.schema}))(t)
+	node := need(openBackend(s.ctx, database.URL(), &Options{Schema: s.schema}))(t)
 	defer node.Close()
 	s.exec("LISTEN " + node.(*backend).hints.channel)
 	s.add("a", "1")

@@ -14,7 +14,7 @@ func fixturesAt(url string) func(*testing.T) storetest.Fixture {
 	return func(t *testing.T) storetest.Fixture {
 		schema := database.NewSchema()
 		return storetest.Fixture{
-			Open:   func() (core.Backend, error) { return OpenBackend(context.Background(), url, &Options{Schema: schema}) },
+			Open:   func() (core.Backend, error) { return openBackend(context.Background(), url, &Options{Schema: schema}) },
 			Shared: true,
 			Dump:   func() (map[string][]byte, error) { return dump(t, schema) },
 		}

@@ -20,7 +20,7 @@ func TestReadingAPathTouchesOnlyItsRows(t *testing.T) {
 		}
 		s.add(deep, slices.Repeat([]string{"bulk"}, 1000)...)
 	}
-	backend := need(OpenBackend(s.ctx, database.URL(), &Options{Schema: s.schema}))(t)
+	backend := need(openBackend(s.ctx, database.URL(), &Options{Schema: s.schema}))(t)
 	defer backend.Close()
 	// The statistics will say that nearly all rows have the same keys.
 	for _, statistics := range []string{`SELECT`, `ANALYZE log`} {

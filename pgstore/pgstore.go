@@ -47,15 +47,14 @@ const (
 // Open opens the store in a database, and creates it if it is not there. The URL takes all that
 // pgxpool.ParseConfig does, the PG* environment variables included. The context bounds only Open.
 func Open(ctx context.Context, url string, options *Options) (*core.Store, error) {
-	backend, err := OpenBackend(ctx, url, options)
+	backend, err := openBackend(ctx, url, options)
 	if err != nil {
 		return nil, err
 	}
 	return core.New(backend, cmp.Or(options, &Options{}).Store), nil
 }
 
-// OpenBackend is Open for callers who wrap or test the backend.
-func OpenBackend(ctx context.Context, url string, options *Options) (core.Backend, error) {
+func openBackend(ctx context.Context, url string, options *Options) (core.Backend, error) {
 	config, settings, err := configure(url, *cmp.Or(options, &Options{}))
 	if err != nil {
 		return nil, err
