@@ -93,6 +93,12 @@ func (t *transaction) delete(span packed.Span) {
 // abort throws only if the transaction has already ended, and then its last event is on its way.
 func (t *transaction) abort() { _ = try(func() { t.handle.Call("abort") }) }
 
+// Emptying a large result frees its memory for the next one. Left to the collectors, a long read
+// would keep touching new memory, which is a tenth of its time. Browsers before 2024 cannot.
+const freedBytes = 16 << 10
+
+var canFree = js.Global().Get("ArrayBuffer").Get("prototype").Get("transfer").Truthy()
+
 // valueOf returns what a finished get request found.
 func valueOf(request js.Value, key packed.Key) ([]byte, error) {
 	result := request.Get("result")
@@ -110,6 +116,9 @@ func valueOf(request js.Value, key packed.Key) ([]byte, error) {
 	}
 	if result.InstanceOf(uint8Array) {
 		if value := make([]byte, result.Length()); js.CopyBytesToGo(value, result) > 0 {
+			if len(value) >= freedBytes && canFree {
+				result.Get("buffer").Call("transfer", 0)
+			}
 			return value, nil
 		}
 	}
