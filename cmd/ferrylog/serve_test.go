@@ -37,6 +37,12 @@ func TestServeMakesATokenWhereItHasNone(t *testing.T) {
 	contains(t, s.with(tokenVariable+"="+strings.TrimPrefix(server.line(), "token: ")).run("info", url), `"admin":[""]`)
 }
 
+func TestServeRefusesAJWTAsTheOperatorsToken(t *testing.T) {
+	t.Parallel()
+	s := newShell(t).with(secretVariable + "=" + strings.Repeat("secret", 6))
+	s.with(tokenVariable+"="+s.run("token", "nightly", "--read-all")).fails("invalid", "serve", "store", "--listen", "127.0.0.1:0")
+}
+
 func TestServeWithJWTsLogsMetricsAndShutdown(t *testing.T) {
 	t.Parallel()
 	s := newShell(t).with(tokenVariable+"=", secretVariable+"="+strings.Repeat("k", 32), "FERRYLOG_LOG_LEVEL=debug")

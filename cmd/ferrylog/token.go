@@ -69,6 +69,10 @@ func accessOf(ctx context.Context, cmd *cli.Command) (a access, err error) {
 		}
 	}
 	token := strings.TrimSpace(os.Getenv(tokenVariable))
+	// The other commands keep their own token in the same variable.
+	if signin.IsJWT(token) {
+		return a, core.Errorf(core.ErrInvalid, "%s holds a JWT, which a server would take for the operator's token, with every right and no expiry: unset it", tokenVariable)
+	}
 	if token == "" && verifier == nil {
 		a.madeToken = rand.Text()
 	} else if token != "" && len(token) < 16 {

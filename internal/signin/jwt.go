@@ -178,3 +178,9 @@ func scopeOf(claim any) (scope core.Scope, err error) {
 	}
 	return scope, scope.Check()
 }
+
+// IsJWT says whether a token has the form of a JWT, whoever signed it.
+func IsJWT(token string) bool {
+	_, _, err := jwt.NewParser().ParseUnverified(token, jwt.MapClaims{})
+	return err == nil
+}
