@@ -37,7 +37,7 @@ type backupHeader struct {
 type BackupInfo struct {
 	StoreID string `json:"storeId"`
 	// Last is the highest position that the store had handed out.
-	Last uint64 `json:"last"`
+	Last uint64 `json:"position"`
 	// Time is when the backup began.
 	Time time.Time `json:"time"`
 }
@@ -46,6 +46,20 @@ type BackupInfo struct {
 func DescribeBackup(header chunk.Header) (info BackupInfo, isBackup bool, err error) {
 	parsed, isBackup, err := parseBackupHeader(header)
 	return parsed.info(), isBackup, err
+}
+
+// CheckBackup gives the error with which Restore would refuse a chunk that has this header.
+func CheckBackup(header chunk.Header) error {
+	_, err := requireBackupHeader(header)
+	return err
+}
+
+func requireBackupHeader(header chunk.Header) (backupHeader, error) {
+	parsed, isBackup, err := parseBackupHeader(header)
+	if !isBackup {
+		err = Errorf(ErrInvalid, "this chunk is an export, not a backup: import it instead")
+	}
+	return parsed, err
 }
 
 func (h backupHeader) info() BackupInfo { return BackupInfo{h.StoreID, h.Last, fromMillis(h.Time)} }

@@ -53,12 +53,8 @@ func (r *restore) run(ctx context.Context, in io.Reader) error {
 	if err != nil {
 		return err
 	}
-	var isBackup bool
-	if r.header, isBackup, err = parseBackupHeader(reader.Header); err != nil {
+	if r.header, err = requireBackupHeader(reader.Header); err != nil {
 		return err
-	}
-	if !isBackup {
-		return Errorf(ErrInvalid, "this chunk is an export, not a backup: import it instead")
 	}
 	if r.options.NewID {
 		r.header.StoreID = NewID(r.store.random)

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -8,6 +9,7 @@ import (
 
 	"github.com/urfave/cli/v3"
 
+	"github.com/ferrylog/ferrylog/chunk"
 	"github.com/ferrylog/ferrylog/client"
 	"github.com/ferrylog/ferrylog/core"
 )
@@ -123,11 +125,20 @@ func restoreCommand() *cli.Command {
 		Flags: []cli.Flag{&cli.BoolFlag{Name: "new-id", Usage: "make a copy with an id of its own, which the original's replicas will not follow"}},
 		Action: func(ctx context.Context, cmd *cli.Command) error {
 			return withInput(cmd.Args().Get(1), "restoring", func(in io.Reader, bar *progress) error {
+				// The wrong file must not leave an empty store, which a server would start on.
+				var start bytes.Buffer
+				reader, err := chunk.NewReader(io.TeeReader(in, &start))
+				if err == nil {
+					err = core.CheckBackup(reader.Header)
+				}
+				if err != nil {
+					return core.AsError(err)
+				}
 				target, err := openLocal(ctx, cmd.Args().First(), mayCreate)
 				if err != nil {
 					return err
 				}
-				info, err := target.Restore(ctx, in, &core.RestoreOptions{NewID: cmd.Bool("new-id")})
+				info, err := target.Restore(ctx, io.MultiReader(&start, in), &core.RestoreOptions{NewID: cmd.Bool("new-id")})
 				bar.clear()
 				if err := errors.Join(err, target.Close()); err != nil {
 					return err

@@ -70,6 +70,7 @@ func eraseAndRestore(s shell, store string) {
 	s.fails("invalid", "delete", store, "typo")
 
 	s.fails("invalid", "restore", "restored", "all.nxch")
+	s.fails("invalid", "info", "restored")
 	s.run("restore", "restored", "backup.nxch")
 	s.fails("invalid", "restore", "restored", "backup.nxch")
 	contains(t, s.pipe(s.run("erasures", store), "erasures", "restored", "--apply", "-"), `"applied":2`)
