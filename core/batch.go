@@ -75,8 +75,9 @@ func (r *Run) check() *Error {
 	}
 	for i := range r.Events {
 		body := r.Events[i].Body(1)
-		if body.Time > chunk.MaxNumber {
-			return Errorf(ErrInvalid, "event %d for stream %q has a time before 1970", i, r.Stream).in(r.Stream)
+		// A time of 0 is stored as none, and would turn into the time of the append.
+		if body.Time > chunk.MaxNumber || body.Time == 0 && !r.Events[i].Time.IsZero() {
+			return Errorf(ErrInvalid, "event %d for stream %q has a time that is not after 1970-01-01T00:00:00Z", i, r.Stream).in(r.Stream)
 		}
 		if bad, failed := body.Check().(*chunk.Error); failed { //nolint:errorlint // Check wraps nothing
 			code := ErrInvalid

@@ -68,7 +68,7 @@ func positionOverflow(s *subject) {
 
 func encodingFailure(s *subject) {
 	s.add("a", "1")
-	for _, bad := range []core.NewEvent{{Type: "not UTF-8: \xff"}, {Time: time.Unix(-1, 0)}} {
+	for _, bad := range []core.NewEvent{{Type: "not UTF-8: \xff"}, {Time: time.Unix(-1, 0)}, {Time: time.Unix(0, 0)}} {
 		s.unchangedBy(func() {
 			runs := []core.Run{{Stream: "a", Events: events("2")}, {Stream: "b", Events: append(events("1"), bad)}}
 			equal(s, "the run", s.fails(core.ErrInvalid, errorOf(s.AppendMany(s.ctx, runs, nil))).Run, 1)
