@@ -3,7 +3,8 @@
 // memstore or idbstore.
 //
 // Most programs need only the methods of Store. View and Tx are the layer below, on which
-// replicas, servers and projections keep their own state in step with the events.
+// replicas, servers and projections keep their own state in step with the events. They and
+// the outbox are exported for this module's other packages, and may change in any release.
 package core
 
 import (

@@ -41,7 +41,7 @@ func fixture(options packed.Options, shared bool) func(*testing.T) storetest.Fix
 			Shared: shared,
 			Dump:   func() (map[string][]byte, error) { return dump(t, name), nil },
 			Open: func() (core.Backend, error) {
-				engine, err := OpenEngine(context.Background(), name)
+				engine, err := openNamed(context.Background(), name)
 				if err != nil {
 					return nil, err
 				}

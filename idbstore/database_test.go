@@ -12,7 +12,7 @@ import (
 )
 
 func openError(ctx context.Context, name string) error {
-	engine, err := OpenEngine(ctx, name)
+	engine, err := openNamed(ctx, name)
 	if err == nil {
 		return engine.Close()
 	}
@@ -78,7 +78,7 @@ func TestAFailedUpgradeIsRecoveredFrom(t *testing.T) {
 func TestACanceledOpenLeavesAGoodDatabaseAndNoConnection(t *testing.T) {
 	name := freshName()
 	ctx, cancel := context.WithCancel(t.Context())
-	go cancel() // it runs once OpenEngine waits for the browser
+	go cancel() // it runs once openNamed waits for the browser
 	wantError(t, openError(ctx, name), core.ErrCanceled)
 	closes, _ := patch(t, "IDBDatabase.close", `return real()`)
 	must(t, open(t, name).Commit(step(1)))

@@ -17,7 +17,7 @@ import (
 // Open opens the store in the database of that name, and creates it if there is none.
 // A database that is not a Ferrylog store is left as it is, and gives core.ErrInvalid.
 func Open(ctx context.Context, name string) (*core.Store, error) {
-	engine, err := OpenEngine(ctx, name)
+	engine, err := openNamed(ctx, name)
 	if err != nil {
 		return nil, err
 	}
@@ -28,8 +28,7 @@ func Open(ctx context.Context, name string) (*core.Store, error) {
 	return core.New(backend, nil), nil
 }
 
-// OpenEngine is Open for callers that build the backend themselves.
-func OpenEngine(ctx context.Context, name string) (packed.SharedEngine, error) {
+func openNamed(ctx context.Context, name string) (packed.SharedEngine, error) {
 	conn, err := connect(ctx, name, createIfMissing)
 	if err != nil {
 		return nil, err

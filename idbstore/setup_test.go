@@ -42,7 +42,7 @@ func wantError(t *testing.T, err, want error) {
 
 func open(t testing.TB, name string) packed.SharedEngine {
 	t.Helper()
-	engine, err := OpenEngine(t.Context(), name)
+	engine, err := openNamed(t.Context(), name)
 	must(t, err)
 	t.Cleanup(func() { must(t, engine.Close()) })
 	return engine

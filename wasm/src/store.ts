@@ -29,7 +29,7 @@ const streamId = (stream: string) => is.checked(stream, is.text, 'stream')
 const asSent = <Value>(values: Value[]) => values
 
 /** @internal */
-export function readNotice(notice: { events?: EventPage }): T.Notice {
+function readNotice(notice: { events?: EventPage }): T.Notice {
   return (notice.events ? { ...notice, events: readEvents(notice.events) } : notice) as T.Notice
 }
 
