@@ -1,12 +1,13 @@
-GOLANGCI_VERSION := v2.15.0
-GOLANGCI := $(CURDIR)/.tools/golangci-lint-$(GOLANGCI_VERSION)/golangci-lint
+GOLANGCI_VERSION := 2.12.2
+GOLANGCI_HOME := $(CURDIR)/.tools/golangci-lint-$(GOLANGCI_VERSION)
+GOLANGCI := $(GOLANGCI_HOME)/bin/golangci-lint
 LINT := $(GOLANGCI) run --config $(CURDIR)/.golangci.yml
 
 # The packages that have files for the browser alone.
 WASM_PACKAGES := ./idbstore/... ./jsbridge/... ./wasm/...
 NODE_MODULES := node_modules/.package-lock.json
 
-.PHONY: build dist-js dist demo bench soak fuzz postgresql chromium firefox lint lint-go lint-js format clean
+.PHONY: build dist-js dist demo bench soak fuzz postgresql chromium firefox lint lint-go lint-js prebuilt-linter format clean
 .PHONY: test test-go test-js test-browser test-package test-install test-webkit
 
 build: dist-js
@@ -85,10 +86,11 @@ firefox:
 
 lint: lint-go lint-js
 
+# Optimising SQLite would take a minute, and the linter needs only its types.
 lint-go: $(GOLANGCI)
 	$(LINT) --build-tags install ./...
 	GOOS=js GOARCH=wasm $(LINT) $(WASM_PACKAGES)
-	cd bench && $(LINT) ./...
+	cd bench && CGO_CFLAGS=-O0 $(LINT) ./...
 
 lint-js: $(NODE_MODULES)
 	npx biome check
@@ -105,4 +107,8 @@ $(NODE_MODULES): package.json package-lock.json
 	npm ci --ignore-scripts
 
 $(GOLANGCI):
-	GOBIN=$(@D) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(GOLANGCI_VERSION)
+	GOBIN=$(@D) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v$(GOLANGCI_VERSION)
+
+# Two minutes quicker than building it, but it reads only the Go release that it was built with, and older ones.
+prebuilt-linter:
+	micromamba create --quiet --yes --prefix $(GOLANGCI_HOME) --channel conda-forge golangci-lint=$(GOLANGCI_VERSION)
