@@ -82,6 +82,7 @@ func init() {
 	})
 	grows(usualEvents, "events", erasure,
 		job{"go/delete", "Go: delete a stream of 100 events, per stream"}, job{"go/purge", "Go: purge after it, per event stored"})
+	grows(usualEvents, "events", deleteHalf, job{"go/delete-many", "Go: delete half of all streams at once, per stream"})
 	grows(usualEvents, "events", streamingImport((*env).long), job{"go/import-long", "Go: `perStream` import, long, per event"})
 	grows(usualEvents, "events", streamingImport((*env).randomIDs), job{"go/import-random", "Go: `perStream` import, random stream ids, per event"})
 	grows(10_000, "events", func(e *env, size int) []float64 {
@@ -101,6 +102,18 @@ func erasure(e *env, size int) []float64 {
 	purging := e.timed(func() { check(store.Purge(e.ctx)) })
 	expect("events left", store.readAll().Events, w.count-1000)
 	return []float64{deleting, inMicroseconds(purging) / float64(w.count)}
+}
+
+func deleteHalf(e *env, size int) []float64 {
+	w := e.wide(size)
+	store := e.openCopy(w)
+	var erasures []core.Erasure
+	for _, stream := range e.shuffled(w)[:len(w.streams)/2] {
+		erasures = append(erasures, core.Erasure{Stream: stream, Deleted: true})
+	}
+	took := e.timed(func() { check(store.Erase(e.ctx, erasures...)) })
+	expect("events left", store.readAll().Events, w.count-5*len(erasures))
+	return []float64{inMicroseconds(took) / float64(len(erasures))}
 }
 
 func streamingImport(source func(*env, int) workload) func(*env, int) []float64 {

@@ -83,3 +83,46 @@ func TestShortReadsOfALargeStoreFetchLittle(t *testing.T) {
 		}
 	}
 }
+
+func TestAStreamInManyRunsIsFetchedOnce(t *testing.T) {
+	data := memstore.NewEngine()
+	writer, _ := open(t, data, packed.Options{Fanout: 100})
+	runs := make([]core.Run, 400)
+	for n := range runs {
+		runs[n] = core.Run{Stream: streamID(n), Events: []core.NewEvent{{Payload: make([]byte, 200)}}}
+	}
+	for range 12 {
+		_, err := writer.AppendMany(ctx, runs, nil)
+		check(t, err)
+	}
+	engine := &meter{Engine: data.Connect()}
+	store, _ := open(t, engine, packed.Options{})
+	for range 2 {
+		engine.bytesRead = 0
+		_, _, err := store.Load(ctx, streamID(0))
+		check(t, err)
+	}
+	if engine.bytesRead > 0 {
+		t.Errorf("the second load fetched %d bytes", engine.bytesRead)
+	}
+}
+
+func TestErasingManyStreamsRewritesEachPageOnce(t *testing.T) {
+	engine := &meter{Engine: memstore.NewEngine()}
+	store, _ := open(t, engine, packed.Options{})
+	runs := make([]core.Run, 3000)
+	var erasures []core.Erasure
+	for n := range runs {
+		runs[n] = core.Run{Stream: fmt.Sprint("stream/", n*7%len(runs)), Events: []core.NewEvent{{Payload: make([]byte, 100)}}}
+		if n%2 == 0 {
+			erasures = append(erasures, core.Erasure{Stream: runs[n].Stream, Deleted: true})
+		}
+	}
+	_, err := store.AppendMany(ctx, runs, nil)
+	check(t, err)
+	stored := len(engine.written)
+	check(t, store.Erase(ctx, erasures...))
+	if rewritten := len(engine.written) - stored; rewritten > 2*stored {
+		t.Errorf("a store of %d values took %d writes to erase", stored, rewritten)
+	}
+}

@@ -39,11 +39,11 @@ func (m *manifest) erasingLog() *packedLog {
 func (e *edit) eraseStep(log *packedLog) (err error) {
 	options := &e.backend.options
 	var byStream, positions []core.Range
-	// room counts down an estimate of the bytes of $all that the step rewrites.
-	room := 4 * options.StepBytes
+	// room counts down the bytes that the step rewrites. Streams share pages, which count once.
+	room, rewritten := 4*options.StepBytes, map[uint64]bool{}
 	for len(log.Erasing) > 0 && room > 0 {
 		erasure := log.Erasing[0]
-		through, previous := erasure.Through, uint64(0)
+		through := erasure.Through
 		s := e.scan(Events, log.Events, scanOptions{keys: versionRange(erasure.Stream, 1, through), ahead: room, only: erasure.Stream})
 		var row core.Row
 		for room > 0 && s.next() {
@@ -51,9 +51,15 @@ func (e *edit) eraseStep(log *packedLog) (err error) {
 			if err != nil {
 				return err
 			}
-			positions = append(positions, positionRange(row.Position, row.Position))
-			room -= size + int(min((row.Position-previous-1)*uint64(size), uint64(options.AllPageBytes)))
-			if previous = row.Position; room <= 0 {
+			position := positionRange(row.Position, row.Position)
+			page, err := e.pageOfAll(log, position.From)
+			if err != nil {
+				return err
+			}
+			if positions = append(positions, position); !rewritten[page.Number] {
+				rewritten[page.Number], room = true, room-int(page.Size)
+			}
+			if room -= size; room <= 0 {
 				through = row.Version
 			}
 		}
@@ -69,4 +75,18 @@ func (e *edit) eraseStep(log *packedLog) (err error) {
 	}
 	log.Events, err = e.remove(Events, log.Events, disjoint(byStream))
 	return err
+}
+
+// pageOfAll returns the page of $all that would hold the key, or the zero ref.
+func (e *edit) pageOfAll(log *packedLog, key string) (ref, error) {
+	for i := range log.All {
+		if s := log.All[i].segmentFor(key); s != nil {
+			x, err := e.index(EventsGlobal, s)
+			if err != nil {
+				return ref{}, err
+			}
+			return x.slot(min(x.slotFor(key), x.count-1)).ref, nil
+		}
+	}
+	return ref{}, nil
 }

@@ -105,7 +105,9 @@ func (s *scan) fetch(refs []ref) ([]page, error) {
 	for _, ref := range refs {
 		total += int(ref.Size)
 	}
-	return s.reader.pages(s.partition, refs, !s.uncached && total <= cachedFetch)
+	// However short a scan is, it can touch two pages of each run.
+	short := total <= cachedFetch || len(refs) <= 2*len(s.cursors)
+	return s.reader.pages(s.partition, refs, !s.uncached && short)
 }
 
 func (s *scan) takeSegment(c *cursor) *segment {
