@@ -6,7 +6,6 @@ import (
 	"context"
 
 	"github.com/cockroachdb/pebble/v2"
-	"golang.org/x/sync/errgroup"
 
 	"github.com/ferrylog/ferrylog/core/packed"
 )
@@ -14,24 +13,13 @@ import (
 // Get uses one iterator, on which a seek to a near and higher key is only a step.
 func (e *engine) Get(_ context.Context, keys []packed.Key) ([][]byte, error) {
 	values := make([][]byte, len(keys))
-	err := e.use(func() error {
-		half := len(keys) / 2
-		if half < sharedGetKeys {
-			return e.getInto(values, keys)
-		}
-		var other errgroup.Group
-		other.Go(func() error { return e.getInto(values[half:], keys[half:]) })
-		return cmp.Or(e.getInto(values, keys[:half]), other.Wait())
-	})
+	err := e.use(func() error { return e.getInto(values, keys) })
 	// Pebble shows the commit that blew the fuse, which is not on the disk.
 	if err = cmp.Or(e.stopped(), err); err != nil {
 		return nil, err
 	}
 	return values, nil
 }
-
-// sharedGetKeys is how many keys make it worth a second core. A long read waits mostly for Get.
-const sharedGetKeys = 6
 
 func (e *engine) getInto(values [][]byte, keys []packed.Key) error {
 	iterator, err := e.db.NewIter(nil)
