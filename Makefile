@@ -31,11 +31,14 @@ bench: build chromium postgresql
 
 test: test-go test-js test-package test-browser
 
+# These repeat one goroutine's work thousands of times, which the race detector would only slow down.
+REPETITIVE := TestPowerLoss|TestModelWithTinyTables
+
 # The race detector needs a C compiler.
 test-go: postgresql
 	@scripts/need gcc gcc clang
-	go test -race $$(go list ./... | grep -Ev '/(browsertests|installtests|doctest|examples/.*)$$')
-	go test -run 'Conformance/Read/ListsManyStreams' ./pebblestore
+	go test -race -skip '$(REPETITIVE)' $$(go list ./... | grep -Ev '/(browsertests|installtests|doctest|examples)(/|$$)')
+	go test -run '$(REPETITIVE)|Conformance/Read/ListsManyStreams' ./pebblestore
 
 test-js: dist-js
 	npm test
@@ -86,11 +89,10 @@ firefox:
 
 lint: lint-go lint-js
 
-# Optimising SQLite would take a minute, and the linter needs only its types.
 lint-go: $(GOLANGCI)
 	$(LINT) --build-tags install ./...
 	GOOS=js GOARCH=wasm $(LINT) $(WASM_PACKAGES)
-	cd bench && CGO_CFLAGS=-O0 $(LINT) ./...
+	cd bench && $(LINT) ./...
 
 lint-js: $(NODE_MODULES)
 	npx biome check

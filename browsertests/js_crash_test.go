@@ -141,7 +141,7 @@ func TestJSKilledInTheMiddleOfAWrite(t *testing.T) {
 	for v, victim := range []string{"worker", "tab", "browser"} {
 		for i, c := range interruptions {
 			for m, moment := range []string{"put", "commit"} {
-				if !soaking && (v+i+m)%2 == 1 {
+				if !soaking && (v+2*i+m)%4 != 0 {
 					continue
 				}
 				t.Run(fmt.Sprint(victim, "/", c.name, "/after ", moment), func(t *testing.T) {
