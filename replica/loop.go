@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/ferrylog/ferrylog/core"
-	"github.com/ferrylog/ferrylog/internal/wire"
 )
 
 const (
@@ -35,9 +34,12 @@ type loop struct {
 	failures int
 	timeouts int
 	caughtUp bool
-	// asked is what callers wanted when the round began.
+	// asked is what callers wanted when the round began, and awoken says that Wake was part of it.
 	asked       wishes
+	awoken      bool
 	repairsFrom <-chan time.Time
+	// ahead, if not nil, is fetching the page that the next round is likely to want.
+	ahead *flight
 }
 
 type wishes struct {
@@ -54,8 +56,10 @@ func (l *loop) run(ctx context.Context) {
 	l.commits = l.Watch(nil)
 	defer l.commits.Stop()
 	for ctx.Err() == nil {
-		if l.asked, _ = l.wishes(); l.asked.paused {
+		now, _ := l.wishes()
+		if l.asked, l.awoken = now, now.wakes != l.asked.wakes; now.paused {
 			l.caughtUp = false
+			l.dropAhead()
 			_, _ = l.wait(ctx, nil, nil, nil)
 			continue
 		}
@@ -63,6 +67,7 @@ func (l *loop) run(ctx context.Context) {
 		if err == nil || ctx.Err() != nil {
 			continue
 		}
+		l.dropAhead()
 		// The server's own storage can fail with the same codes, so only the store can say.
 		_, storeErr := l.State(ctx)
 		gone := errors.Is(storeErr, core.ErrClosed) || errors.Is(storeErr, core.ErrStoreReplaced)
@@ -85,11 +90,6 @@ func (l *loop) run(ctx context.Context) {
 	}
 }
 
-type exchanged struct {
-	response *wire.Response
-	err      error
-}
-
 func (l *loop) round(ctx context.Context) error {
 	r, err := l.session.prepare(ctx)
 	if err != nil {
@@ -106,14 +106,9 @@ func (l *loop) round(ctx context.Context) error {
 		}
 		idle, r.request.WaitMillis, timeout = r, uint64(pollTime.Milliseconds()), patience+pollTime
 	}
-	sending, cancel := context.WithCancel(ctx)
-	defer cancel()
-	done := make(chan exchanged, 1)
-	l.stopped.Go(func() {
-		response, err := l.exchange(sending, r.request)
-		done <- exchanged{response, err}
-	})
-	result, err := l.wait(ctx, idle, done, l.options.After(timeout))
+	sent := l.flightFor(ctx, r.request)
+	defer sent.cancel()
+	result, err := l.wait(ctx, idle, sent.done, l.options.After(timeout))
 	if err != nil || result == nil {
 		return err
 	}
@@ -121,6 +116,7 @@ func (l *loop) round(ctx context.Context) error {
 		return result.err
 	}
 	l.session.refused = false
+	l.fetchAhead(ctx, r.following(result.response))
 	reached, err := l.session.apply(ctx, r, result.response)
 	if err == nil {
 		l.report(reached)
@@ -159,7 +155,8 @@ var errTimeout = core.Errorf(core.ErrUnavailable, "the server did not answer in 
 
 // wait returns the result from done, or errTimeout, or nothing once it is time for another round:
 // when callers' wishes change or, beside an idle round, when the store has work for one. An exchange
-// that is not idle gives way only to a pause or, if the one before it failed, to Wake.
+// that is not idle gives way only to a pause or, if the one before it failed, to Wake. One that
+// answers a Wake does not, or frequent ones would never let it finish.
 func (l *loop) wait(ctx context.Context, idle *round, done <-chan exchanged, timeout <-chan time.Time) (*exchanged, error) {
 	var commits <-chan struct{}
 	if idle != nil {
@@ -167,7 +164,7 @@ func (l *loop) wait(ctx context.Context, idle *round, done <-chan exchanged, tim
 	}
 	for {
 		now, changed := l.wishes()
-		woken := now.wakes != l.asked.wakes && l.failures > 0
+		woken := now.wakes != l.asked.wakes && l.failures > 0 && !l.awoken
 		if now.paused != l.asked.paused || woken || now != l.asked && (done == nil || idle != nil) {
 			return nil, nil
 		}

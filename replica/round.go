@@ -97,6 +97,20 @@ func (r *round) idle() bool {
 	return len(r.request.Ask) == 0 && r.state.Rebuild == nil && r.state.StoreID != ""
 }
 
+// following guesses the next round's request, if this one only pulled and left more to pull.
+func (r *round) following(response *wire.Response) *wire.Request {
+	cursor, err := core.ParseCursor(response.Cursor)
+	if err != nil || cursor.Position == cursor.Newest || len(r.request.Ask) > 0 {
+		return nil
+	}
+	next := *r.request
+	next.StoreID, next.Subject, next.WaitMillis = response.StoreID, response.Subject, 0
+	if next.Held, next.Cursor = response.Scope, response.Cursor; r.state.Rebuild == nil && !response.Restart {
+		next.Shown = response.Cursor
+	}
+	return &next
+}
+
 // unasked returns those of the ids that are queued or parked, and that the round does not ask about.
 func (r *round) unasked(v *core.View, ids []string) (batches []ownBatch, err error) {
 	if len(ids) == 0 {

@@ -153,6 +153,24 @@ func TestWakeGivesUpARetryThatHangs(t *testing.T) {
 	})
 }
 
+func TestFrequentWakesDoNotStarveARetry(t *testing.T) {
+	scenario(t, func(t *testing.T, s *site) {
+		ann := s.device("ann")
+		s.change(func() { s.inFront = answerWith(http.StatusBadGateway, nil, nil) })
+		add(t, ann, "cart", core.Any, "a")
+		require.Equal(t, replica.Offline, status(t, ann).State)
+		s.proxy(func(w http.ResponseWriter, _ []byte, forward func(http.ResponseWriter)) {
+			time.Sleep(time.Second)
+			forward(w)
+		})
+		for range 30 {
+			ann.Wake()
+			time.Sleep(100 * time.Millisecond)
+		}
+		require.Zero(t, status(t, ann).Pending)
+	})
+}
+
 func TestOnlyTimeOutsMakeAReplicaMorePatient(t *testing.T) {
 	scenario(t, func(t *testing.T, s *site) {
 		ann := s.device("ann")
