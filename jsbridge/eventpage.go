@@ -1,6 +1,7 @@
 package jsbridge
 
 import (
+	"bytes"
 	"iter"
 	"math"
 	"slices"
@@ -15,17 +16,27 @@ const pageBytes = 320 << 10
 
 // eventPage is a run of events in the form that wasm/src/event.ts reads fastest.
 //
-// A span is a length times two, plus one if the bytes are next in Other. If not, they are next in
-// Names or Contents, which hold only ASCII: each is decoded in one call, and its offsets in bytes
-// and in characters agree. They are apart so that a kept name does not pin the contents.
-type eventPage struct {
-	_                            struct{} `cbor:",toarray"`
-	Rows, Names, Contents, Other []byte
+// A span is a length times four, plus the index of the part in which the bytes are next. Names and
+// Contents hold only ASCII: each is decoded in one call, and its offsets in bytes and in characters
+// agree. They are apart so that a kept name does not pin the contents. For Objects, see putObject.
+type eventPage [5][]byte
 
+// The parts of an eventPage.
+const (
+	partNames = iota
+	partContents
+	partObjects
+	partOther
+	partRows
+)
+
+// pageWriter fills an eventPage.
+type pageWriter struct {
+	page     eventPage
 	previous [4]string
 }
 
-// row is an event in Rows, as it lies in WebAssembly's memory: little-endian, without padding.
+// row is an event in the rows, as it lies in WebAssembly's memory: little-endian, without padding.
 type row struct {
 	version, position, index, time, receivedAt float64
 	// These are spans.
@@ -40,61 +51,98 @@ const (
 	sameAsPrevious = math.MaxUint32
 )
 
-func (p *eventPage) add(event *core.Event) {
-	p.Rows = slices.Grow(p.Rows, rowBytes)[:len(p.Rows)+rowBytes]
-	r := (*row)(unsafe.Pointer(&p.Rows[len(p.Rows)-rowBytes]))
+func (w *pageWriter) add(event *core.Event) {
+	r := (*row)(unsafe.Pointer(&w.room(partRows, rowBytes)[0]))
+	w.keep(partRows, rowBytes)
 	r.version, r.position, r.index = float64(int64(event.Version)), float64(int64(event.Position)), float64(int64(event.ID.Index))
 	r.time, r.receivedAt, r.schemaVersion = millis(event.Time), millis(event.ReceivedAt), event.SchemaVersion
-	r.stream = p.putName(&p.previous[0], event.Stream)
-	r.eventType = p.putName(&p.previous[1], event.Type)
-	r.appendID = p.putName(&p.previous[2], event.ID.Append)
-	r.author = p.putName(&p.previous[3], event.Author)
-	r.payload, r.metadata = p.put(&p.Contents, event.Payload), 0
+	r.stream = w.putName(&w.previous[0], event.Stream)
+	r.eventType = w.putName(&w.previous[1], event.Type)
+	r.appendID = w.putName(&w.previous[2], event.ID.Append)
+	r.author = w.putName(&w.previous[3], event.Author)
+	if r.payload, r.metadata = w.putObject(event.Payload), 0; r.payload == 0 {
+		r.payload = w.put(partContents, event.Payload)
+	}
 	if len(event.Metadata) > 0 {
-		r.metadata = p.put(&p.Contents, event.Metadata)
+		r.metadata = w.put(partContents, event.Metadata)
 	}
 }
 
-func (p *eventPage) putName(previous *string, name string) (span uint32) {
+// room returns the bytes after the end of a part, and keep makes them part of it.
+func (w *pageWriter) room(part, size int) []byte {
+	p := &w.page[part]
+	if cap(*p)-len(*p) < size {
+		*p = slices.Grow(*p, size)
+	}
+	return (*p)[len(*p) : len(*p)+size]
+}
+
+func (w *pageWriter) keep(part, size int) { w.page[part] = w.page[part][:len(w.page[part])+size] }
+
+func (w *pageWriter) putName(previous *string, name string) (span uint32) {
 	// Comparing bytes is slow here, and core gives a repeated name the same ones.
 	if len(name) == len(*previous) && (name == "" || unsafe.StringData(name) == unsafe.StringData(*previous)) {
 		return sameAsPrevious
 	}
 	*previous = name
-	return p.put(&p.Names, unsafe.Slice(unsafe.StringData(name), len(name)))
+	return w.put(partNames, unsafe.Slice(unsafe.StringData(name), len(name)))
 }
 
-func (p *eventPage) put(ascii *[]byte, data []byte) (span uint32) {
-	start := len(*ascii)
-	if cap(*ascii)-start < len(data) {
-		*ascii = slices.Grow(*ascii, len(data))
+func (w *pageWriter) put(part int, data []byte) (span uint32) {
+	if ascii, _ := copyAndScan(w.room(part, len(data)), data); ascii {
+		w.keep(part, len(data))
+	} else {
+		part = partOther
+		w.page[part] = append(w.page[part], data...)
 	}
-	if copyIsASCII((*ascii)[start:start+len(data)], data) {
-		*ascii = (*ascii)[:start+len(data)]
-		return uint32(len(data)) << 1
-	}
-	p.Other = append(p.Other, data...)
-	return uint32(len(data))<<1 | 1
+	return uint32(len(data)<<2 | part)
 }
 
-// copyIsASCII copies and checks in one pass, a word at a time. In WebAssembly, copy is a call out of
-// the module, which costs more than these few bytes, and encoding/binary makes a load for each byte.
-func copyIsASCII(to, data []byte) bool {
-	var all uint64
+// putObject adds a payload to a JSON array, which JavaScript parses in half the time that its
+// elements would take. It returns 0 if the payload may not go there.
+//
+// Payloads need not be JSON, so two of them must never pass for one element. No string goes on past
+// the line break between them, and no object into a "{". An array could, but not from a payload
+// that ends in "}" and has no "{" after a "[". So the array is right if it has the right length.
+func (w *pageWriter) putObject(data []byte) (span uint32) {
+	size := len(data)
+	if size < 2 || data[0] != '{' || data[size-1] != '}' {
+		return 0
+	}
+	room := w.room(partObjects, 1+size+2)
+	if _, bracket := copyAndScan(room[1:1+size], data); bracket && bytes.LastIndexByte(data, '{') > bytes.IndexByte(data, '[') {
+		return 0
+	}
+	if room[0], room[1+size], room[2+size] = '[', '\n', ']'; len(w.page[partObjects]) > 0 {
+		room[0] = ' '
+		w.page[partObjects][len(w.page[partObjects])-1] = ','
+	}
+	w.keep(partObjects, len(room))
+	return uint32(size<<2 | partObjects)
+}
+
+// copyAndScan copies, and says whether all bytes are ASCII and whether one is "[". It goes a word
+// at a time. In WebAssembly, copy is a call out of the module, which costs more than these few
+// bytes, and encoding/binary makes a load for each byte.
+func copyAndScan(to, data []byte) (ascii, bracket bool) {
+	const ones, highBits = 0x0101010101010101, 0x8080808080808080
+	var all, brackets uint64
 	if len(data) < 8 {
 		for i, b := range data {
-			to[i], all = b, all|uint64(b)
+			to[i], all, bracket = b, all|uint64(b), bracket || b == '['
 		}
-	} else {
-		source, target, last := unsafe.Pointer(unsafe.SliceData(data)), unsafe.Pointer(unsafe.SliceData(to)), len(data)-8
-		for at := 0; at < last; at += 8 {
-			word := *(*uint64)(unsafe.Add(source, at))
-			*(*uint64)(unsafe.Add(target, at)), all = word, all|word
-		}
-		word := *(*uint64)(unsafe.Add(source, last))
-		*(*uint64)(unsafe.Add(target, last)), all = word, all|word
+		return all&highBits == 0, bracket
 	}
-	return all&0x8080808080808080 == 0
+	source, target, last := unsafe.Pointer(unsafe.SliceData(data)), unsafe.Pointer(unsafe.SliceData(to)), len(data)-8
+	for at := 0; ; at = min(at+8, last) {
+		word := *(*uint64)(unsafe.Add(source, at))
+		*(*uint64)(unsafe.Add(target, at)), all = word, all|word
+		// Only a byte that is zero borrows, and so gains its high bit.
+		word ^= '[' * ones
+		if brackets |= (word - ones) &^ word; at == last {
+			return all&highBits == 0, brackets&highBits != 0
+		}
+	}
 }
 
 func millis(t time.Time) float64 {
@@ -104,30 +152,34 @@ func millis(t time.Time) float64 {
 	return float64(t.UnixMilli())
 }
 
-func (p *eventPage) full() bool {
-	return len(p.Rows)+len(p.Names)+len(p.Contents)+len(p.Other) >= pageBytes
+func (w *pageWriter) full() bool {
+	p := &w.page
+	return len(p[partNames])+len(p[partContents])+len(p[partObjects])+len(p[partOther])+len(p[partRows]) >= pageBytes
 }
 
-func (p *eventPage) reset() {
-	*p = eventPage{Rows: p.Rows[:0], Names: p.Names[:0], Contents: p.Contents[:0], Other: p.Other[:0]}
+func (w *pageWriter) reset() {
+	for i := range w.page {
+		w.page[i] = w.page[i][:0]
+	}
+	clear(w.previous[:])
 }
 
-// sparePages saves each short read from growing buffers of its own.
-var sparePages = make(chan *eventPage, 2)
+// spareWriters saves each short read from growing buffers of its own.
+var spareWriters = make(chan *pageWriter, 2)
 
-func newPage() *eventPage {
+func newPageWriter() *pageWriter {
 	select {
-	case page := <-sparePages:
-		return page
+	case w := <-spareWriters:
+		return w
 	default:
-		return new(eventPage)
+		return new(pageWriter)
 	}
 }
 
-func (p *eventPage) release() {
-	if p.reset(); cap(p.Names)+cap(p.Contents)+cap(p.Other) <= keptFrameBytes {
+func (w *pageWriter) release() {
+	if w.reset(); !slices.ContainsFunc(w.page[:], func(part []byte) bool { return cap(part) > 2*pageBytes }) {
 		select {
-		case sparePages <- p:
+		case spareWriters <- w:
 		default:
 		}
 	}
@@ -135,45 +187,43 @@ func (p *eventPage) release() {
 
 // sendEvents passes events to send in pages, which it must not keep. Those before an error are sent.
 func sendEvents(events iter.Seq2[core.Event, error], send func(page any) error) (err error) {
-	page := newPage()
-	defer page.release()
+	w := newPageWriter()
+	defer w.release()
 	for event, failure := range events {
 		if err = failure; err != nil {
 			break
 		}
-		if page.add(&event); page.full() {
-			if err := send(page); err != nil {
+		if w.add(&event); w.full() {
+			if err := send(&w.page); err != nil {
 				return err
 			}
-			page.reset()
+			w.reset()
 		}
 	}
-	if len(page.Rows) > 0 {
-		err = firstError(err, send(page))
+	if len(w.page[partRows]) > 0 {
+		err = firstError(err, send(&w.page))
 	}
 	return err
 }
 
 // pageOf puts a few events on one page, to be a part of a result or an item.
 func pageOf(events []core.Event) *eventPage {
-	page := new(eventPage)
-	if len(events) > 0 {
-		page.Rows = make([]byte, 0, len(events)*rowBytes)
-	}
+	w := new(pageWriter)
+	w.room(partRows, len(events)*rowBytes)
 	for i := range events {
-		page.add(&events[i])
+		w.add(&events[i])
 	}
-	return page
+	return &w.page
 }
 
 // tellEvents passes any number of events to a hook, a page at a time.
 func (c *call) tellEvents(hook string, events []core.Event) {
-	page := newPage()
-	defer page.release()
+	w := newPageWriter()
+	defer w.release()
 	for i := range events {
-		if page.add(&events[i]); page.full() || i == len(events)-1 {
-			c.tell(hook, page)
-			page.reset()
+		if w.add(&events[i]); w.full() || i == len(events)-1 {
+			c.tell(hook, &w.page)
+			w.reset()
 		}
 	}
 }

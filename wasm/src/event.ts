@@ -5,7 +5,8 @@ import { fromJson } from './json.js'
 import type { StoredEvent } from './types.js'
 
 type Bytes = Uint8Array<ArrayBuffer>
-export type EventPage = [rows: Bytes, names: Bytes, contents: Bytes, other: Bytes]
+export type EventPage = [names: Bytes, contents: Bytes, objects: Bytes, other: Bytes, rows: Bytes]
+const [inNames, inContents, inObjects, inRows] = [0, 1, 2, 4] as const
 
 const row = {
   version: 0,
@@ -23,49 +24,59 @@ const row = {
 } as const
 const rowBytes = 72
 const sameAsPrevious = 0xffffffff
+/** The bytes between one of the objects and the next. */
+const objectGap = 3
 
-/** Walks through a page's spans in order. */
-class Spans {
-  readonly #names: string
-  readonly #contents: string
-  #nameAt = 0
-  contentAt = 0
-  otherAt = 0
+const partOf = (span: number) => (span & 3) as 0 | 1 | 2 | 3
+const lengthOf = (span: number) => span >>> 2
+const bytesOf = (page: EventPage, start: number, span: number): Bytes =>
+  page[partOf(span)].subarray(start, start + lengthOf(span))
 
-  constructor(readonly page: EventPage) {
-    this.#names = decoder.decode(page[1])
-    this.#contents = decoder.decode(page[2])
-  }
+/** Where a walk through a page's spans stands. */
+interface Walk {
+  page: EventPage
+  names: string
+  contents: string
+  /** All of the objects, unless one is not JSON. */
+  objects: unknown[] | undefined
+  objectsTaken: number
+  /** For each part, where its next span starts. */
+  starts: [number, number, number, number]
+}
 
-  name(span: number, previous: string): string {
-    if (span === sameAsPrevious) return previous
-    if (span & 1) return decoder.decode(this.#other(span))
-    const start = this.#nameAt
-    this.#nameAt += span >>> 1
-    return this.#names.slice(start, this.#nameAt)
-  }
-
-  /** Where the bytes of the next span start. */
-  startOf(span: number): number {
-    return span & 1 ? this.otherAt : this.contentAt
-  }
-
-  json(span: number): unknown {
-    if (span & 1) return fromJson(this.#other(span))
-    const start = this.contentAt
-    this.contentAt += span >>> 1
-    return fromJson(this.#contents.slice(start, this.contentAt))
-  }
-
-  #other(span: number): Bytes {
-    const start = this.otherAt
-    this.otherAt += span >>> 1
-    return this.page[3].subarray(start, this.otherAt)
+function startWalk(page: EventPage, rows: DataView): Walk {
+  let count = 0
+  for (let at = row.payload; at < rows.byteLength; at += rowBytes) if (partOf(rows.getUint8(at)) === inObjects) count++
+  const objects = fromJson(page[inObjects]) as unknown[] | undefined
+  return {
+    page,
+    names: decoder.decode(page[inNames]),
+    contents: decoder.decode(page[inContents]),
+    objects: objects?.length === count ? objects : undefined,
+    objectsTaken: 0,
+    starts: [0, 0, 1, 0],
   }
 }
 
-function copyOf(page: EventPage, start: number, span: number): Bytes {
-  return page[span & 1 ? 3 : 2].slice(start, start + (span >>> 1))
+/** Returns where the span starts. */
+function take({ starts }: Walk, span: number): number {
+  const part = partOf(span)
+  const start = starts[part]
+  starts[part] = start + lengthOf(span) + (part === inObjects ? objectGap : 0)
+  return start
+}
+
+function takeName(walk: Walk, span: number, previous: string): string {
+  if (span === sameAsPrevious) return previous
+  const start = take(walk, span)
+  if (partOf(span) === inNames) return walk.names.slice(start, start + lengthOf(span))
+  return decoder.decode(bytesOf(walk.page, start, span))
+}
+
+function jsonAt(walk: Walk, start: number, span: number): unknown {
+  if (partOf(span) === inObjects && walk.objects) return walk.objects[walk.objectsTaken++]
+  if (partOf(span) === inContents) return fromJson(walk.contents.slice(start, start + lengthOf(span)))
+  return fromJson(bytesOf(walk.page, start, span))
 }
 
 /** Its fields are plain ones, so that logging, spreading and comparing see them. The bytes wait in the page. */
@@ -88,31 +99,31 @@ class FerrylogEvent implements StoredEvent {
   readonly #metadataStart: number
   readonly #metadataSpan: number
 
-  constructor(stream: string, type: string, rows: DataView, at: number, spans: Spans) {
+  constructor(stream: string, type: string, rows: DataView, at: number, walk: Walk) {
     this.stream = stream
     this.version = rows.getFloat64(at + row.version, true)
     this.position = rows.getFloat64(at + row.position, true)
     this.type = type
     this.schemaVersion = rows.getUint32(at + row.schemaVersion, true)
     this.pending = this.position === 0
-    this.#page = spans.page
+    this.#page = walk.page
     this.#payloadSpan = rows.getUint32(at + row.payload, true)
-    this.#payloadStart = spans.startOf(this.#payloadSpan)
-    this.data = spans.json(this.#payloadSpan)
-    if (this.data === undefined && this.#payloadSpan !== 0) this.#show('payload')
+    this.#payloadStart = take(walk, this.#payloadSpan)
+    this.data = jsonAt(walk, this.#payloadStart, this.#payloadSpan)
+    if (this.data === undefined && lengthOf(this.#payloadSpan) > 0) this.#show('payload')
     this.#metadataSpan = rows.getUint32(at + row.metadata, true)
-    this.#metadataStart = spans.startOf(this.#metadataSpan)
+    this.#metadataStart = take(walk, this.#metadataSpan)
     if (this.#metadataSpan === 0) return
-    this.metadata = spans.json(this.#metadataSpan)
+    this.metadata = jsonAt(walk, this.#metadataStart, this.#metadataSpan)
     if (this.metadata === undefined) this.#show('rawMetadata')
   }
 
   get payload(): Bytes {
-    return copyOf(this.#page, this.#payloadStart, this.#payloadSpan)
+    return bytesOf(this.#page, this.#payloadStart, this.#payloadSpan).slice()
   }
 
   get rawMetadata(): Bytes {
-    return copyOf(this.#page, this.#metadataStart, this.#metadataSpan)
+    return bytesOf(this.#page, this.#metadataStart, this.#metadataSpan).slice()
   }
 
   /** Bytes that are not JSON are all that there is to see. */
@@ -121,28 +132,38 @@ class FerrylogEvent implements StoredEvent {
   }
 }
 
-/** Makes each event only when it is asked for, so that a long read leaves the collector little to keep. */
-export function* eventsOf(page: EventPage): Generator<StoredEvent> {
-  const rows = new DataView(page[0].buffer, page[0].byteOffset, page[0].length)
-  const spans = new Spans(page)
+/**
+ * Once no event is left, a collection drops their shapes, and with those all code that was compiled
+ * for them. These have the usual shapes, and hold nothing of the app's.
+ */
+const specimens: StoredEvent[] = []
+
+function makeSpecimens(): StoredEvent[] {
+  const none = new Uint8Array()
+  const rows = new DataView(new ArrayBuffer(rowBytes))
+  const walk = startWalk([none, none, none, none, none], rows)
+  const stamps = { id: '', time: Date.now(), author: '', receivedAt: Date.now() }
+  return [{}, { metadata: {} }].map((more) => Object.assign(new FerrylogEvent('', '', rows, 0, walk), more, stamps))
+}
+
+export function readEvents(page: EventPage, events: StoredEvent[] = []): StoredEvent[] {
+  if (specimens.length === 0) specimens.push(...makeSpecimens())
+  const rows = new DataView(page[inRows].buffer, page[inRows].byteOffset, page[inRows].length)
+  const walk = startWalk(page, rows)
   let [stream, type, append, author] = ['', '', '', '']
   for (let at = 0; at < rows.byteLength; at += rowBytes) {
-    stream = spans.name(rows.getUint32(at + row.stream, true), stream)
-    type = spans.name(rows.getUint32(at + row.type, true), type)
-    append = spans.name(rows.getUint32(at + row.appendId, true), append)
-    author = spans.name(rows.getUint32(at + row.author, true), author)
-    const event = new FerrylogEvent(stream, type, rows, at, spans)
+    stream = takeName(walk, rows.getUint32(at + row.stream, true), stream)
+    type = takeName(walk, rows.getUint32(at + row.type, true), type)
+    append = takeName(walk, rows.getUint32(at + row.appendId, true), append)
+    author = takeName(walk, rows.getUint32(at + row.author, true), author)
+    const event = new FerrylogEvent(stream, type, rows, at, walk)
     const time = rows.getFloat64(at + row.time, true)
     const receivedAt = rows.getFloat64(at + row.receivedAt, true)
     if (append !== '') event.id = `${append}:${rows.getFloat64(at + row.index, true)}`
     if (time !== 0) event.time = time
     if (author !== '') event.author = author
     if (receivedAt !== 0) event.receivedAt = receivedAt
-    yield event
+    events.push(event)
   }
-}
-
-export function readEvents(page: EventPage, events: StoredEvent[] = []): StoredEvent[] {
-  for (const event of eventsOf(page)) events.push(event)
   return events
 }

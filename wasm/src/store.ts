@@ -4,7 +4,7 @@ import * as is from './check.js'
 import { exportAsBytes, exportAsStream, importChunk, progressHook } from './chunks.js'
 import type { Connection } from './connection.js'
 import type { Failure } from './errors.js'
-import { type EventPage, eventsOf, readEvents } from './event.js'
+import { type EventPage, readEvents } from './event.js'
 import { CallReading, type Reading } from './reading.js'
 import { Sync } from './sync.js'
 import type * as T from './types.js'
@@ -93,7 +93,7 @@ export class Store {
   readStream(stream: string, options?: T.ReadStreamOptions): Reading<T.StoredEvent> {
     return new CallReading(this.#bridge, () => {
       const { signal, ...args } = is.optionsOf(options, readStreamChecks)
-      return { method: 'readStream', args: { stream: streamId(stream), ...args }, signal, expand: eventsOf }
+      return { method: 'readStream', args: { stream: streamId(stream), ...args }, signal, expand: readEvents }
     })
   }
 
@@ -101,7 +101,7 @@ export class Store {
   readAll(options?: T.ReadAllOptions): Reading<T.StoredEvent> {
     return new CallReading(this.#bridge, () => {
       const { signal, ...args } = is.optionsOf(options, readAllChecks)
-      return { method: 'readAll', args, signal, expand: eventsOf }
+      return { method: 'readAll', args, signal, expand: readEvents }
     })
   }
 

@@ -49,6 +49,34 @@ export default {
     )
   },
 
+  async 'payloads that are JSON only together are not JSON'({ open }) {
+    const store = await open()
+    const parsed = (text) => {
+      try {
+        return JSON.parse(text)
+      } catch {}
+    }
+    const lists = [
+      ['{"a":[{}', '{}]}', '{},{}'],
+      ['{"a":"}', '{"}', '{},{}'],
+      ['{"a":{}', '{}}', '{},{}'],
+      ['{"long enough for a word":[{}', '{}]}', '{},{}'],
+      ['{"a":1}', '{"b":2},{"c":3}', '{"d":"é"}'],
+      ['{"a":[1]}', '7', '{"é":"[{"}', '{"a":[{}]}', '{\n}', '{"__proto__":{"b":[]}}'],
+    ]
+    for (const [i, texts] of lists.entries()) {
+      await store.append(
+        `list/${i}`,
+        texts.map((text) => ({ type: 'Raw', payload: utf8(text) })),
+      )
+      const { events } = await store.load(`list/${i}`)
+      assert.deepEqual(
+        events.map(({ data, payload }) => [data, payload]),
+        texts.map((text) => [parsed(text), utf8(text)]),
+      )
+    }
+  },
+
   async 'bytes that are not JSON break no read'({ open }) {
     const store = await open()
     const odd = [
