@@ -148,28 +148,32 @@ func (e *exporter) inOrder(ctx context.Context, ranges []Range) error {
 		}
 	}
 	positions := Window{Low: 1, High: e.moment.Last, Bytes: pageBytes}
-	var next []Row
-	var covered uint64
-	var err error
-	fetch := func() {
-		next, err = viewAt(ctx, e.store, &e.moment, func(v *View) (rows []Row, err error) {
-			rows, covered, err = v.AllRows(ranges, positions)
+	if positions.empty() {
+		return nil
+	}
+	type page struct {
+		rows    []Row
+		covered uint64
+		err     error
+	}
+	take, stop := fetchAhead(func() (next page, more bool) {
+		next.rows, next.err = viewAt(ctx, e.store, &e.moment, func(v *View) (rows []Row, err error) {
+			rows, next.covered, err = v.AllRows(ranges, positions)
 			return rows, err
 		})
-	}
-	for wait, more := fetch, !positions.empty(); more; {
-		if wait(); err != nil {
+		positions.advancePast(next.covered)
+		return next, next.err == nil && !positions.empty()
+	})
+	defer stop()
+	for covered := uint64(0); covered < e.moment.Last; {
+		next := take()
+		if covered = next.covered; next.err != nil {
+			return next.err
+		}
+		if err := e.write(next.rows); err != nil {
 			return err
 		}
-		rows, fraction := next, float64(covered)/float64(e.moment.Last)
-		positions.advancePast(covered)
-		if more = !positions.empty(); more {
-			wait = fetchAhead(fetch)
-		}
-		if err := e.write(rows); err != nil {
-			return err
-		}
-		e.report(fraction)
+		e.report(float64(covered) / float64(e.moment.Last))
 	}
 	return nil
 }

@@ -3,7 +3,6 @@ package core
 import (
 	"context"
 	"iter"
-	"runtime"
 
 	"github.com/ferrylog/ferrylog/chunk"
 )
@@ -82,14 +81,15 @@ func (s *Store) read(ctx context.Context, start reading, err error) iter.Seq2[Ev
 		r, err := start, err
 		decode := decoder{types: r.types}
 		var event Event
-		var next readPage
-		fetch := func() { next = s.nextPage(ctx, r) }
-		for wait := fetch; err == nil && !r.done; {
-			wait()
-			rows := next.rows
-			r, err, wait = next.next, next.err, fetch
-			if err == nil && !r.done && r.window.Bytes == pageBytes && start.limit == 0 {
-				wait = fetchAhead(fetch)
+		take, stop := func() readPage { return s.nextPage(ctx, r) }, func() {}
+		defer func() { stop() }()
+		for ahead := false; err == nil && !r.done; {
+			page := take()
+			rows := page.rows
+			r, err = page.next, page.err
+			if !ahead && page.more() && r.window.Bytes == pageBytes && start.limit == 0 {
+				take, stop = s.pagesAfter(ctx, page)
+				ahead = true
 			}
 			decode.expect(rows)
 			for i := 0; i < len(rows) && err == nil; i++ {
@@ -111,25 +111,20 @@ func (s *Store) read(ctx context.Context, start reading, err error) iter.Seq2[Ev
 	}
 }
 
-// fetchAhead lets a long read fetch its next page while the caller takes this one.
-func fetchAhead(fetch func()) (wait func()) {
-	done := make(chan struct{})
-	go func() {
-		defer close(done)
-		fetch()
-	}()
-	if runtime.GOMAXPROCS(0) == 1 {
-		// As in a browser, the request would otherwise not even be sent until the caller waits.
-		runtime.Gosched()
-	}
-	return func() { <-done }
-}
-
 // readPage is some rows, and where their read stands after them.
 type readPage struct {
 	rows []Row
 	next reading
 	err  error
+}
+
+func (p *readPage) more() bool { return p.err == nil && !p.next.done }
+
+func (s *Store) pagesAfter(ctx context.Context, page readPage) (take func() readPage, stop func()) {
+	return fetchAhead(func() (readPage, bool) {
+		page = s.nextPage(ctx, page.next)
+		return page, page.more()
+	})
 }
 
 func (s *Store) nextPage(ctx context.Context, from reading) (page readPage) {
