@@ -39,6 +39,7 @@ test-go: postgresql
 	@scripts/need gcc gcc clang
 	go test -race -skip '$(REPETITIVE)' $$(go list ./... | grep -Ev '/(browsertests|installtests|doctest|examples)(/|$$)')
 	go test -run '$(REPETITIVE)|Conformance/Read/ListsManyStreams' ./pebblestore
+	cd bench && go test ./...
 
 test-js: dist-js
 	npm test

@@ -267,3 +267,24 @@ func TestOldCodeRewritesAllKeysAfterNewCodeRemovedItsCheckpoint(t *testing.T) {
 	check(old.Close())
 	equal(t, all(start(1)), map[string]list{"a": {"x": 1}, "b": {"y": 1}})
 }
+
+func TestWatchGivesEachChangeUntilTheProjectionCloses(t *testing.T) {
+	store := open(t)
+	add(store, "a", "x")
+	p := must(app.Project(store, listFold(new(atomic.Int64)), app.Source{}))
+	next, stop := iter.Pull2(p.Watch(ctx))
+	defer stop()
+	first, err, _ := next()
+	check(err)
+	add(store, "b", "x", "y")
+	second, err, _ := next()
+	check(err)
+	equal(t, []list{first, second}, []list{{"x": 1}, {"x": 2, "y": 1}})
+	check(p.View(ctx, func(state list) { equal(t, state, second) }))
+
+	check(p.Close())
+	for err == nil {
+		_, err, _ = next()
+	}
+	equal(t, core.AsError(err).Code, core.ErrClosed)
+}
