@@ -64,7 +64,10 @@ func TestTheNextPageIsFetchedWhileOneIsStored(t *testing.T) {
 		require.Equal(t, log(t, s.store), log(t, ann.Store))
 		require.Equal(t, pageCount+1, s.count("ann"), "a request for each page, and one that waits")
 
+		ann.Pause()
+		synctest.Wait()
 		require.NoError(t, ann.Rebuild(t.Context()))
+		ann.Resume()
 		require.Equal(t, replica.Live, status(t, ann).State)
 		require.Equal(t, 2*(pageCount+1), s.count("ann"))
 	})

@@ -17,6 +17,7 @@ const (
 
 	firstBackOff = 250 * time.Millisecond
 	lastBackOff  = 20 * time.Second
+	firstGrace   = time.Second
 
 	// A replica on standby leaves new batches to the others for standbyGrace.
 	standbyGrace = 300 * time.Millisecond
@@ -34,9 +35,11 @@ type loop struct {
 	failures int
 	timeouts int
 	caughtUp bool
-	// asked is what callers wanted when the round began, and awoken says that Wake was part of it.
-	asked       wishes
-	awoken      bool
+	// asked is what callers wanted when the round began.
+	asked wishes
+	// grace is how long a retry may take before Wake gives it up. It grows each time that one is
+	// given up, or frequent wakes would never let one finish.
+	grace       time.Duration
 	repairsFrom <-chan time.Time
 	// ahead, if not nil, is fetching the page that the next round is likely to want.
 	ahead *flight
@@ -56,8 +59,7 @@ func (l *loop) run(ctx context.Context) {
 	l.commits = l.Watch(nil)
 	defer l.commits.Stop()
 	for ctx.Err() == nil {
-		now, _ := l.wishes()
-		if l.asked, l.awoken = now, now.wakes != l.asked.wakes; now.paused {
+		if l.asked, _ = l.wishes(); l.asked.paused {
 			l.caughtUp = false
 			l.dropAhead()
 			_, _ = l.wait(ctx, nil, nil, nil)
@@ -78,7 +80,7 @@ func (l *loop) run(ctx context.Context) {
 		if gone {
 			return
 		}
-		l.failures, l.caughtUp = l.failures+1, false
+		l.failures, l.grace, l.caughtUp = l.failures+1, 0, false
 		switch {
 		case errors.Is(err, errTimeout):
 			l.timeouts++
@@ -125,7 +127,7 @@ func (l *loop) round(ctx context.Context) error {
 }
 
 func (l *loop) report(reached progress) {
-	if l.failures = 0; !reached.applied {
+	if l.failures, l.grace = 0, 0; !reached.applied {
 		return
 	}
 	l.caughtUp = reached.caughtUp
@@ -155,20 +157,28 @@ var errTimeout = core.Errorf(core.ErrUnavailable, "the server did not answer in 
 
 // wait returns the result from done, or errTimeout, or nothing once it is time for another round:
 // when callers' wishes change or, beside an idle round, when the store has work for one. An exchange
-// that is not idle gives way only to a pause or, if the one before it failed, to Wake. One that
-// answers a Wake does not, or frequent ones would never let it finish.
+// that is not idle gives way only to a pause or, if the one before it failed, to Wake.
 func (l *loop) wait(ctx context.Context, idle *round, done <-chan exchanged, timeout <-chan time.Time) (*exchanged, error) {
 	var commits <-chan struct{}
 	if idle != nil {
 		commits = l.commits.C
 	}
+	var grace <-chan time.Time
+	if l.grace > 0 {
+		grace = l.options.After(l.grace)
+	}
 	for {
 		now, changed := l.wishes()
-		woken := now.wakes != l.asked.wakes && l.failures > 0 && !l.awoken
-		if now.paused != l.asked.paused || woken || now != l.asked && (done == nil || idle != nil) {
+		if now.paused != l.asked.paused || now != l.asked && (done == nil || idle != nil) {
+			return nil, nil
+		}
+		if now.wakes != l.asked.wakes && l.failures > 0 && grace == nil {
+			l.grace = max(2*l.grace, firstGrace)
 			return nil, nil
 		}
 		select {
+		case <-grace:
+			grace = nil
 		case result := <-done:
 			return &result, nil
 		case <-timeout:

@@ -147,6 +147,9 @@ func TestWakeGivesUpARetryThatHangs(t *testing.T) {
 		ann.Resume()
 		<-hanging
 		<-hanging
+		ann.Wake()
+		<-hanging
+		time.Sleep(2 * time.Second)
 		s.change(func() { s.inFront = nil })
 		ann.Wake()
 		require.Equal(t, replica.Status{State: replica.Live, Progress: 1, Pulled: 1}, status(t, ann))
@@ -160,10 +163,10 @@ func TestFrequentWakesDoNotStarveARetry(t *testing.T) {
 		add(t, ann, "cart", core.Any, "a")
 		require.Equal(t, replica.Offline, status(t, ann).State)
 		s.proxy(func(w http.ResponseWriter, _ []byte, forward func(http.ResponseWriter)) {
-			time.Sleep(time.Second)
+			time.Sleep(7 * time.Second)
 			forward(w)
 		})
-		for range 30 {
+		for range 200 {
 			ann.Wake()
 			time.Sleep(100 * time.Millisecond)
 		}
