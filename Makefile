@@ -31,14 +31,14 @@ bench: build chromium postgresql
 
 test: test-go test-js test-package test-browser
 
-# These repeat one goroutine's work thousands of times, which the race detector would only slow down.
-REPETITIVE := TestPowerLoss|TestModelWithTinyTables
+# These are long runs of one caller's work, which the race detector makes ten times longer.
+REPETITIVE := TestPowerLoss|TestModelWithTinyTables|TestSimulation|Conformance/(Import|Export|Backup|Erase|Model)
 
 # The race detector needs a C compiler.
 test-go: postgresql
 	@scripts/need gcc gcc clang
 	go test -race -skip '$(REPETITIVE)' $$(go list ./... | grep -Ev '/(browsertests|installtests|doctest|examples)(/|$$)')
-	go test -run '$(REPETITIVE)|Conformance/Read/ListsManyStreams' ./pebblestore
+	go test -run '$(REPETITIVE)|Conformance/Read/ListsManyStreams' ./memstore ./pebblestore ./pgstore ./replica
 	cd bench && go test ./...
 
 test-js: dist-js
@@ -62,7 +62,8 @@ test-webkit: dist-js
 	xvfb-run -a go test -count=1 -timeout 15m -tags webkit -run TestWebKit ./browsertests
 
 # The long runs, which take too long for every change.
-soak: fuzz dist-js chromium
+soak: fuzz dist-js chromium postgresql
+	go test -race -count=1 -run Conformance ./memstore ./pebblestore ./pgstore
 	FERRYLOG_SOAK=1 go test -count=1 -timeout 1h -run 'PowerLoss|AnyWriteMayFail|Model' ./pebblestore ./memstore
 	go test ./replica -run TestSimulation -timeout 0 -seeds 100000
 	FERRYLOG_SOAK=1 go test -count=1 -timeout 1h -v ./internal/soak
