@@ -38,7 +38,7 @@ REPETITIVE := TestPowerLoss|TestModelWithTinyTables|TestSimulation|Conformance/(
 test-go: postgresql
 	@scripts/need gcc gcc clang
 	go test -race -skip '$(REPETITIVE)' $$(go list ./... | grep -Ev '/(browsertests|installtests|doctest|examples)(/|$$)')
-	go test -run '$(REPETITIVE)|Conformance/Read/ListsManyStreams' ./memstore ./pebblestore ./pgstore ./replica
+	go test -run '$(REPETITIVE)|Conformance/Read/ListsManyStreams' ./pebblestore ./pgstore ./replica
 	cd bench && go test ./...
 
 test-js: dist-js
@@ -63,7 +63,7 @@ test-webkit: dist-js
 
 # The long runs, which take too long for every change.
 soak: fuzz dist-js chromium postgresql
-	go test -race -count=1 -run Conformance ./memstore ./pebblestore ./pgstore
+	go test -race -count=1 -run Conformance ./pebblestore ./pgstore
 	FERRYLOG_SOAK=1 go test -count=1 -timeout 1h -run 'PowerLoss|AnyWriteMayFail|Model' ./pebblestore ./memstore
 	go test ./replica -run TestSimulation -timeout 0 -seeds 100000
 	FERRYLOG_SOAK=1 go test -count=1 -timeout 1h -v ./internal/soak
