@@ -96,11 +96,14 @@ func (b *Browser) launch() error {
 		chromedp.Flag("disable-component-update", true),
 		chromedp.Flag("disable-quic", true),
 	)
+	// Chromium's own toolbar has web pages, whose loading would slow each start.
+	disabled := "Translate,WebUIOmniboxPopup,WebUIOmniboxAimPopup,WebUIOmniboxFullPopup,InitialWebUI,WebUIReloadButton,PreloadTopChromeWebUI"
 	if b.options.Engine == SQLite {
 		flags = append(flags, chromedp.Flag("enable-features", "IdbSqliteBackingStore"))
 	} else {
-		flags = append(flags, chromedp.Flag("disable-features", "IdbSqliteBackingStore,Translate"))
+		disabled += ",IdbSqliteBackingStore"
 	}
+	flags = append(flags, chromedp.Flag("disable-features", disabled))
 	for name, value := range b.options.Flags {
 		flags = append(flags, chromedp.Flag(name, value))
 	}
