@@ -1,13 +1,12 @@
-GOLANGCI_VERSION := 2.12.2
-GOLANGCI_HOME := $(CURDIR)/.tools/golangci-lint-$(GOLANGCI_VERSION)
-GOLANGCI := $(GOLANGCI_HOME)/bin/golangci-lint
+GOLANGCI_VERSION := 2.16.0
+GOLANGCI := $(CURDIR)/.tools/golangci-lint-$(GOLANGCI_VERSION)/bin/golangci-lint
 LINT := $(GOLANGCI) run --config $(CURDIR)/.golangci.yml
 
 # The packages that have files for the browser alone.
 WASM_PACKAGES := ./idbstore/... ./jsbridge/... ./wasm/...
 NODE_MODULES := node_modules/.package-lock.json
 
-.PHONY: build dist-js dist demo bench soak fuzz postgresql chromium firefox lint lint-go lint-js prebuilt-linter format clean
+.PHONY: build dist-js dist demo bench soak fuzz postgresql chromium firefox lint lint-go lint-js format clean
 .PHONY: test test-go test-js test-browser test-package test-install test-webkit
 
 build: dist-js
@@ -48,9 +47,8 @@ test-js: dist-js
 test-browser: dist-js chromium firefox
 	go test -count=1 -timeout 15m ./browsertests
 
-# One at a time, because npm before version 11 builds dist/ again whenever it packs.
 test-package: dist-js chromium postgresql
-	go test -count=1 -p 1 ./examples/... ./internal/doctest ./installtests
+	go test -count=1 ./examples/... ./internal/doctest ./installtests
 
 test-install: dist-js chromium
 	go test -count=1 -timeout 1h -tags install ./installtests
@@ -112,7 +110,3 @@ $(NODE_MODULES): package.json package-lock.json
 
 $(GOLANGCI):
 	GOBIN=$(@D) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v$(GOLANGCI_VERSION)
-
-# Two minutes quicker than building it, but it reads only the Go release that it was built with, and older ones.
-prebuilt-linter:
-	micromamba create --quiet --yes --prefix $(GOLANGCI_HOME) --channel conda-forge golangci-lint=$(GOLANGCI_VERSION)

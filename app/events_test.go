@@ -2,6 +2,8 @@ package app_test
 
 import (
 	"encoding/json"
+	"encoding/json/jsontext"
+	jsonv2 "encoding/json/v2"
 	"math/big"
 	"testing"
 	"time"
@@ -65,6 +67,24 @@ func TestFoldNeedsOneCaseForEachType(t *testing.T) {
 			failsWith(t, errorOf(app.Project(open(t), fold, app.Source{})), core.ErrInvalid)
 		})
 	}
+}
+
+// streamed has a JSON form through the methods that encoding/json/v2 prefers.
+type streamed struct{ text string }
+
+func (s *streamed) MarshalJSONTo(out *jsontext.Encoder) error {
+	return jsonv2.MarshalEncode(out, s.text)
+}
+
+func (s *streamed) UnmarshalJSONFrom(in *jsontext.Decoder) error {
+	return jsonv2.UnmarshalDecode(in, &s.text)
+}
+
+func TestAStreamedJSONFormCountsAsTheTypesOwn(t *testing.T) {
+	events := app.Declare[streamed](app.Type[streamed]("Said"))
+	equal(t, string(must(events.Encode(streamed{"hello"}))[0].Payload), `"hello"`)
+	check(projectInto[[]streamed](open(t)))
+	failsWith(t, projectInto[map[string]streamed](open(t)), core.ErrInvalid)
 }
 
 func projectInto[S any](store *core.Store) error {

@@ -1,33 +1,27 @@
 package app
 
 import (
-	"bytes"
 	"encoding"
 	"encoding/json"
 	"reflect"
 	"strings"
 
-	jsonv2 "github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
-	jsonv1 "github.com/go-json-experiment/json/v1"
+	"encoding/json/jsontext"
+	jsonv2 "encoding/json/v2"
 
 	"github.com/ferrylog/ferrylog/core"
 )
 
 // encode is json.Marshal, except that it refuses a string that is not UTF-8.
 func encode(value any) ([]byte, error) {
-	encoded, err := json.Marshal(addressable(value))
+	encoded, err := jsonv2.Marshal(addressable(value), encodeOptions)
 	if err != nil {
 		return nil, core.Errorf(core.ErrInvalid, "a %T cannot be JSON: %w", value, err)
 	}
-	// Marshal swaps bad bytes for this escape, but raw JSON may have it too.
-	if bytes.Contains(encoded, []byte(`\ufffd`)) {
-		if _, err := jsonv2.Marshal(addressable(value), jsonv1.DefaultOptionsV1(), jsontext.AllowInvalidUTF8(false)); err != nil {
-			return nil, core.Errorf(core.ErrInvalid, "a %T holds a string that is not UTF-8, which JSON would change", value)
-		}
-	}
 	return encoded, nil
 }
+
+var encodeOptions = jsonv2.JoinOptions(json.DefaultOptionsV1(), jsontext.AllowInvalidUTF8(false))
 
 // addressable points at a copy of value. Marshal otherwise passes over the methods of pointers, and
 // writes a big.Int as {}.
@@ -64,11 +58,16 @@ type part struct {
 }
 
 func writesItself(t reflect.Type) bool {
-	return t.Implements(reflect.TypeFor[json.Marshaler]()) || t.Implements(reflect.TypeFor[encoding.TextMarshaler]())
+	return implements[json.Marshaler](t) || implements[jsonv2.MarshalerTo](t) ||
+		implements[encoding.TextMarshaler](t) || implements[encoding.TextAppender](t)
 }
 
 func readsItself(t reflect.Type) bool {
-	return t.Implements(reflect.TypeFor[json.Unmarshaler]()) || t.Implements(reflect.TypeFor[encoding.TextUnmarshaler]())
+	return implements[json.Unmarshaler](t) || implements[jsonv2.UnmarshalerFrom](t) || implements[encoding.TextUnmarshaler](t)
+}
+
+func implements[Interface any](t reflect.Type) bool {
+	return t.Implements(reflect.TypeFor[Interface]())
 }
 
 func lossIn(t part, seen map[part]bool) (place, why string) {

@@ -96,7 +96,7 @@ function startNodeWorker(
   // The parent's flags, such as --input-type and loaders, are not meant for this file.
   return new threads.Worker(new URL('./worker.js', here), { execArgv: [] })
     .on('message', receive)
-    .on('error', (error) => stopped(error.message))
+    .on('error', (error) => stopped(String(error)))
     .on('exit', () => stopped('it was terminated'))
 }
 
