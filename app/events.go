@@ -61,7 +61,8 @@ type Events[E any] struct {
 }
 
 // Declare makes a declaration, usually for a package variable. It panics if a name or a Go type
-// comes twice, or if a type is not an E.
+// comes twice, if a type is not an E, or if it has a field that JSON would drop, such as an
+// unexported one without the tag `json:"-"`.
 func Declare[E any](types ...EventType) *Events[E] {
 	d := &Events[E]{types, map[string]*EventType{}, map[reflect.Type]*EventType{}}
 	for i := range types {
@@ -71,6 +72,9 @@ func Declare[E any](types ...EventType) *Events[E] {
 		}
 		if t.goType.Kind() == reflect.Interface || !t.goType.AssignableTo(reflect.TypeFor[E]()) {
 			panic(fmt.Sprintf("app: event type %q is a %v, which is not a concrete %v", t.name, t.goType, reflect.TypeFor[E]()))
+		}
+		if err := checkWritten(t.goType); err != nil {
+			panic(fmt.Sprintf("app: event type %q: %v", t.name, err))
 		}
 		d.byName[t.name], d.byGoType[t.goType] = t, t
 	}

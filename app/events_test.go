@@ -36,6 +36,24 @@ func TestBadEventsAreRefused(t *testing.T) {
 	failsWith(t, errorOf(listEvents.Decode(core.Event{Type: "Added", SchemaVersion: 2, Payload: []byte("[")})), core.ErrMalformed)
 }
 
+func declares[T any]() (accepted bool) {
+	defer func() { accepted = recover() == nil }()
+	app.Declare[T](app.Type[T]("Only"))
+	return true
+}
+
+func TestAnEventTypeWithAFieldThatJSONWouldDropIsRefused(t *testing.T) {
+	equal(t, declares[struct{ sku string }](), false)
+	equal(t, declares[struct{ Lines []struct{ count int } }](), false)
+	equal(t, declares[struct{ Totals map[string]big.Int }](), false)
+	equal(t, declares[struct {
+		_      struct{}
+		At     time.Time
+		Extra  map[string]any       `json:",omitempty"`
+		Cached struct{ hidden int } `json:"-"`
+	}](), true)
+}
+
 func TestRawJSONMayHoldAnEscapedReplacementCharacter(t *testing.T) {
 	type raw struct{ Value json.RawMessage }
 	equal(t, string(must(app.Declare[raw](app.Type[raw]("Raw")).Encode(raw{[]byte(`"\ufffd"`)}))[0].Payload), `{"Value":"\ufffd"}`)

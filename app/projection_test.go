@@ -235,7 +235,7 @@ func runModel(t *testing.T, seed uint64) {
 
 func plainFold(store *core.Store) map[string]list {
 	states := map[string]list{}
-	for event, err := range listEvents.Read(store.ReadAll(ctx, &core.ReadAllOptions{Filter: core.Filter{Path: "in"}})) {
+	for event, err := range listEvents.Read(store.ReadAll(ctx, &core.ReadAllOptions{Path: "in"})) {
 		data, isAdded := must(event, err).Data.(added)
 		switch {
 		case !isAdded:
