@@ -12,7 +12,7 @@ import (
 )
 
 func testEnv(t *testing.T, runs int) *env {
-	e := &env{ctx: t.Context(), settings: settings{seed: 1, runs: runs, scale: 0.002}, scratch: t.TempDir(), fixtures: map[string]any{}}
+	e := &env{ctx: t.Context(), seed: 1, runs: runs, scale: 0.002, scratch: t.TempDir(), fixtures: map[string]any{}}
 	e.table = e
 	return e
 }

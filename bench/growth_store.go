@@ -59,12 +59,12 @@ func init() {
 		})
 	})
 	growsRead(job{"go/all-by-path", "Go: `$all` by a path of 1,000 events, per event read"}, (*env).scoped, func(e *env, s ferrylogStore, _ workload) float64 {
-		options := &core.ReadAllOptions{Filter: core.Filter{Path: smallScope}}
+		options := &core.ReadAllOptions{Path: smallScope}
 		return e.each(1000, func() int { return tallyOf(s.ReadAll(e.ctx, options)).Events })
 	})
 	growsRead(job{"go/all-by-type", "Go: `$all` by one type in five, per event read"}, (*env).scoped, func(e *env, s ferrylogStore, w workload) float64 {
 		ofType := slices.DeleteFunc(slices.Collect(w.events), func(v event) bool { return v.kind != eventKinds[0] })
-		options := &core.ReadAllOptions{Filter: core.Filter{Types: eventKinds[:1]}}
+		options := &core.ReadAllOptions{Types: eventKinds[:1]}
 		return e.each(len(ofType), func() int { return tallyOf(s.ReadAll(e.ctx, options)).Events })
 	})
 	growsRead(job{"go/subscribe", "Go: subscription catching up, per event"}, (*env).scoped, func(e *env, s ferrylogStore, w workload) float64 {

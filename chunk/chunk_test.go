@@ -5,6 +5,7 @@ import (
 	"errors"
 	"hash/crc32"
 	"io"
+	"maps"
 	"math/rand/v2"
 	"reflect"
 	"strings"
@@ -44,9 +45,7 @@ func blockOf(body []byte) []any { return []any{crc(body), body} }
 
 func plainBody(extra fields) []byte {
 	body := fields{0: 1, 1: 1, 2: "T", 4: []byte("payload")}
-	for key, value := range extra {
-		body[key] = value
-	}
+	maps.Copy(body, extra)
 	return encode(body)
 }
 

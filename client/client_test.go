@@ -118,7 +118,7 @@ func TestItAnswersAsTheStoreDoes(t *testing.T) {
 	for _, o := range []*core.ReadOptions{nil, {From: 4}, {From: 5, Backward: true, Limit: 2}} {
 		agreeAll(t, f.ReadStream(ctx, odd, o), f.store.ReadStream(ctx, odd, o))
 	}
-	for _, o := range []*core.ReadAllOptions{nil, {After: 3, Before: 8}, {Backward: true, Limit: 2}, {Filter: core.Filter{Path: "a", Types: []string{"B", "C"}}}, {Filter: core.Filter{Stream: "b"}}} {
+	for _, o := range []*core.ReadAllOptions{nil, {After: 3, Before: 8}, {Backward: true, Limit: 2}, {Path: "a", Types: []string{"B", "C"}}, {Stream: "b"}} {
 		agreeAll(t, f.ReadAll(ctx, o), f.store.ReadAll(ctx, o))
 	}
 	for _, o := range []*core.ListOptions{nil, {Path: "b"}, {After: odd}, {Limit: 1}} {
@@ -147,7 +147,7 @@ func TestItAnswersAsTheStoreDoes(t *testing.T) {
 	agree(t, got, nil)(want, nil)
 	_, err = f.Append(ctx, "\xff", events, nil)
 	expectCode(t, err, core.ErrInvalid)
-	_, err = collect(f.ReadAll(ctx, &core.ReadAllOptions{Filter: core.Filter{Within: core.Scope{}}}))
+	_, err = collect(f.ReadAll(ctx, &core.ReadAllOptions{Within: core.Scope{}}))
 	expectCode(t, err, core.ErrInvalid)
 }
 

@@ -127,5 +127,5 @@ func (r *restore) finish(snapshot Snapshot) (*Commit, error) {
 	if state.Last > h.Last || state.LastErasure != h.LastErasure || h.Last > 0 && tag == nil {
 		return nil, Errorf(ErrMalformed, "the backup does not hold what its header says")
 	}
-	return &Commit{Counters: Counters{Last: h.Last, LastErasure: h.LastErasure, Resets: h.Resets}, StoreID: h.StoreID}, nil
+	return &Commit{Last: h.Last, LastErasure: h.LastErasure, Resets: h.Resets, StoreID: h.StoreID}, nil
 }

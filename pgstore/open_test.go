@@ -47,7 +47,7 @@ func TestASchemaMayHaveAnyName(t *testing.T) {
 	need(store.Append(ctx, "a/b", events("1"), nil))(t)
 	ok(t, store.Purge(ctx))
 	again := open(t, database.URL(), &Options{Schema: name})
-	if read := need(collect(again.ReadAll(ctx, &core.ReadAllOptions{Filter: core.Filter{Path: "a"}})))(t); len(read) != 1 {
+	if read := need(collect(again.ReadAll(ctx, &core.ReadAllOptions{Path: "a"})))(t); len(read) != 1 {
 		t.Fatalf("read %v", read)
 	}
 }

@@ -85,7 +85,7 @@ func (b *backend) createOrCheck(ctx context.Context, tx pgx.Tx, schema string, m
 	} else if err != nil {
 		return err
 	}
-	first := storeRow{State: core.State{StoreID: core.NewID(rand.Uint64)}}
+	first := storeRow{StoreID: core.NewID(rand.Uint64)}
 	_, err = tx.Exec(ctx, b.sql(`INSERT INTO {schema}.store (`+storeColumns+`) VALUES ($1, $2, $3, $4, $5, $6, $7, $8)`), first.values()...)
 	return err
 }

@@ -214,7 +214,7 @@ func (s *lossSearch) park(tx *core.Tx, old *core.View, scope core.Scope) error {
 
 func (s *suspect) conflict(tx *core.Tx) (*Conflict, error) {
 	conflict := &Conflict{
-		Batch:    core.Batch{ID: s.question.ID},
+		ID:       s.question.ID,
 		Reason:   core.Errorf(core.ErrServerLost, "the server was restored or replaced, and no longer has these events"),
 		ReadOnly: true, Own: s.receipt != nil,
 	}

@@ -154,7 +154,7 @@ func TestALongOutboxIsReadAndPushedInOrder(t *testing.T) {
 			require.NoError(t, err)
 			last = add(t, ann, stream, core.AtHead(head), fmt.Sprint(i))
 		}
-		for _, read := range []*core.ReadAllOptions{{Backward: true, Limit: 1}, {Backward: true, Limit: 1, Filter: core.Filter{Path: "s"}}} {
+		for _, read := range []*core.ReadAllOptions{{Backward: true, Limit: 1}, {Backward: true, Limit: 1, Path: "s"}} {
 			for event, err := range ann.ReadAll(t.Context(), read) {
 				require.NoError(t, err)
 				require.Equal(t, []any{last.ID, uint64(1500)}, []any{event.ID.Append, event.Version})

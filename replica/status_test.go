@@ -72,8 +72,7 @@ func TestBackOffAndWake(t *testing.T) {
 			}
 		})
 		ann := s.open(memstore.NewEngine(), s.options("ann", "ann"))
-		time.Sleep(10 * time.Minute)
-		synctest.Wait()
+		synctest.Sleep(10 * time.Minute)
 		require.Less(t, attempts[1].Sub(attempts[0]), time.Second)
 		pauses := map[time.Duration]bool{}
 		for i := 10; i < len(attempts); i++ {

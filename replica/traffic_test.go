@@ -94,8 +94,7 @@ func TestAServerKnownToBeWrongIsSentNoEvents(t *testing.T) {
 			forward(w)
 		})
 		add(t, ann, "diary", core.Any, "private")
-		time.Sleep(time.Minute)
-		synctest.Wait()
+		synctest.Sleep(time.Minute)
 		require.False(t, sent)
 
 		s.change(func() { s.inFront = nil })

@@ -62,7 +62,7 @@ func (b *Backend) create(ctx context.Context) (*state, error) {
 		return nil, damaged(RootKey, "is missing")
 	}
 	id := core.NewID(rand.Uint64)
-	empty := &state{root: root{instance: id}, tail: newTail(), manifest: &manifest{StoreID: cmp.Or(b.options.StoreID, id), NextNumber: 1}}
+	empty := &state{instance: id, tail: newTail(), manifest: &manifest{StoreID: cmp.Or(b.options.StoreID, id), NextNumber: 1}}
 	change, created := newEdit(&reader{state: empty}).finish()
 	if err := b.engine.Commit(change); err != nil {
 		return nil, err

@@ -68,7 +68,7 @@ func readEverything(store *core.Store) readings {
 			all[name] = reading{all[name].values, err}
 		}
 	}
-	for _, options := range []core.ReadAllOptions{{}, {Backward: true}, {Filter: core.Filter{Path: streamID(3)}}} {
+	for _, options := range []core.ReadAllOptions{{}, {Backward: true}, {Path: streamID(3)}} {
 		for event, err := range store.ReadAll(ctx, &options) {
 			add(fmt.Sprint("$all ", options), event, err)
 		}

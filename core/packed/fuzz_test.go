@@ -13,8 +13,8 @@ import (
 
 func sampleCommit() *core.Commit {
 	return &core.Commit{
-		Counters: core.Counters{Last: 9},
-		Rows:     []core.Row{{Stream: "a", Position: 8, Version: 3, Body: []byte("body")}, {Stream: "b", Position: 9, Version: 1, Body: []byte("more")}},
+		Last: 9,
+		Rows: []core.Row{{Stream: "a", Position: 8, Version: 3, Body: []byte("body")}, {Stream: "b", Position: 9, Version: 1, Body: []byte("more")}},
 		Streams: []core.StreamState{
 			{ID: "a", Head: core.Head{Version: 3, Hash: 77}, Position: 8, Mark: chunk.Mark{Through: 2, Hash: 5}},
 			{ID: "b", Head: core.Head{Version: 1, Hash: 88}, Position: 9},

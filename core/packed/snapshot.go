@@ -25,7 +25,7 @@ type snapshot struct {
 }
 
 func newSnapshot(r *reader) *snapshot {
-	return &snapshot{logReader: logReader{reader: r, log: &r.state.manifest.Main, tail: &r.state.tail, last: r.state.last}}
+	return &snapshot{reader: r, log: &r.state.manifest.Main, tail: &r.state.tail, last: r.state.last}
 }
 
 var noTail = newTail()

@@ -32,7 +32,7 @@ func newTail() tail {
 	}
 }
 
-func streamNamed(id string) *tailStream { return &tailStream{StreamState: core.StreamState{ID: id}} }
+func streamNamed(id string) *tailStream { return &tailStream{ID: id} }
 
 // firstTailNumber is where the tail's records start in the global partition.
 const firstTailNumber = 16

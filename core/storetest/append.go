@@ -156,7 +156,7 @@ func keepsLookAlikesApart(s *subject) {
 		s.yields(s.ReadStream(s.ctx, event.Stream, nil), label(event.Stream, 1))
 	}
 	same(s, "the streams under a", mapped(s.list(&core.ListOptions{Path: "a"}), streamOf), []string{"a", "a/", "a//", "a/b"})
-	s.yields(s.ReadAll(s.ctx, &core.ReadAllOptions{Filter: core.Filter{Path: "%"}}), "%@1")
+	s.yields(s.ReadAll(s.ctx, &core.ReadAllOptions{Path: "%"}), "%@1")
 }
 
 func streamOf(info core.StreamInfo) string { return info.Stream }

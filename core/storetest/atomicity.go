@@ -53,7 +53,7 @@ func versionOverflow(s *subject) {
 func positionOverflow(s *subject) {
 	s.add("a", "1")
 	s.ok(s.backend.Update(s.ctx, func(core.Snapshot) (*core.Commit, error) {
-		return &core.Commit{Counters: core.Counters{Last: chunk.MaxNumber - 2}}, nil
+		return &core.Commit{Last: chunk.MaxNumber - 2}, nil
 	}))
 	s.add("a", "2")
 	s.unchangedBy(func() {
@@ -132,7 +132,7 @@ func refusesNonSequentialRun(s *subject) {
 		{[]uint64{2}, []uint64{0}, 2},
 		{[]uint64{2, 3}, []uint64{2, 1}, 3},
 	} {
-		commit := &core.Commit{Counters: core.Counters{Last: last + slices.Max(c.steps)}}
+		commit := &core.Commit{Last: last + slices.Max(c.steps)}
 		commit.Streams = []core.StreamState{{ID: "a", Head: core.Head{Version: c.head}, Position: commit.Last}}
 		for i, version := range c.versions {
 			body := chunk.Body{Version: version, SchemaVersion: 1}

@@ -102,8 +102,8 @@ func (s *subject) live(round string) {
 	need(s.Append(s.ctx, "a", events("1", "2"), &core.AppendOptions{ID: "events " + round}))(s.t)
 	need(s.Append(s.ctx, "a", nil, &core.AppendOptions{ID: "check " + round, Expected: core.Exists}))(s.t)
 	rejections := need(s.Decide(s.ctx, "author", []core.Proposal{
-		{Batch: core.Batch{ID: "accepted " + round, Attempt: 1, Runs: []core.Run{{Stream: "b/" + round, Events: events("3")}}}},
-		{Batch: core.Batch{ID: "rejected " + round, Attempt: 1, Runs: []core.Run{{Stream: "a", Expected: core.NoStream}}}},
+		{ID: "accepted " + round, Attempt: 1, Runs: []core.Run{{Stream: "b/" + round, Events: events("3")}}},
+		{ID: "rejected " + round, Attempt: 1, Runs: []core.Run{{Stream: "a", Expected: core.NoStream}}},
 	}))(s.t)
 	equal(s, "which were accepted", mapped(rejections, func(e *core.Error) bool { return e == nil }), []bool{true, false})
 	s.keep("consumer/mail", s.newestCursor().String())

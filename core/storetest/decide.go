@@ -15,7 +15,7 @@ var decideTests = []test{
 
 func proposal(id string, attempt uint64, stream string, expected core.Expectation) core.Proposal {
 	runs := []core.Run{{Stream: stream, Expected: expected, Events: events(id)}}
-	return core.Proposal{Batch: core.Batch{ID: id, Attempt: attempt, Runs: runs}}
+	return core.Proposal{ID: id, Attempt: attempt, Runs: runs}
 }
 
 // decides checks the code of each proposal's rejection, or "accepted".

@@ -52,16 +52,16 @@ func readsAll(s *subject) {
 		{core.ReadAllOptions{After: fourth}, ""},
 		{core.ReadAllOptions{Before: second}, "team/a@1"},
 		{core.ReadAllOptions{Backward: true, Before: fourth, Limit: 2}, "team/a/x@1 team/ab@1"},
-		{core.ReadAllOptions{Filter: core.Filter{Path: "team/a"}}, "team/a@1 team/a/x@1 team/a@2"},
-		{core.ReadAllOptions{Filter: core.Filter{Path: "tea"}}, ""},
-		{core.ReadAllOptions{Filter: core.Filter{Stream: "team/a"}, Backward: true}, "team/a@2 team/a@1"},
-		{core.ReadAllOptions{Filter: core.Filter{Types: []string{"Odd"}}, Limit: 1}, "team/a/x@1"},
-		{core.ReadAllOptions{Filter: core.Filter{Path: "team", Within: core.Scope{"team/a/x", "team/ab", "other"}}}, "team/ab@1 team/a/x@1"},
-		{core.ReadAllOptions{Filter: core.Filter{Within: core.Scope{}}}, ""},
+		{core.ReadAllOptions{Path: "team/a"}, "team/a@1 team/a/x@1 team/a@2"},
+		{core.ReadAllOptions{Path: "tea"}, ""},
+		{core.ReadAllOptions{Stream: "team/a", Backward: true}, "team/a@2 team/a@1"},
+		{core.ReadAllOptions{Types: []string{"Odd"}, Limit: 1}, "team/a/x@1"},
+		{core.ReadAllOptions{Path: "team", Within: core.Scope{"team/a/x", "team/ab", "other"}}, "team/ab@1 team/a/x@1"},
+		{core.ReadAllOptions{Within: core.Scope{}}, ""},
 	} {
 		s.yields(s.ReadAll(s.ctx, &c.options), c.want)
 	}
-	s.fails(core.ErrInvalid, errorOf(collect(s.ReadAll(s.ctx, &core.ReadAllOptions{Filter: core.Filter{Path: "team/"}}))))
+	s.fails(core.ErrInvalid, errorOf(collect(s.ReadAll(s.ctx, &core.ReadAllOptions{Path: "team/"}))))
 }
 
 func readsManyPages(s *subject) {
@@ -77,7 +77,7 @@ func readsManyPages(s *subject) {
 	one := slices.DeleteFunc(slices.Clone(all), func(e core.Event) bool { return e.Stream != "bulk/3" })
 	for _, backward := range []bool{false, true} {
 		same(s, "$all", need(collect(s.ReadAll(s.ctx, &core.ReadAllOptions{Backward: backward})))(s.t), all)
-		same(s, "a path", need(collect(s.ReadAll(s.ctx, &core.ReadAllOptions{Filter: core.Filter{Path: "bulk/3"}, Backward: backward})))(s.t), one)
+		same(s, "a path", need(collect(s.ReadAll(s.ctx, &core.ReadAllOptions{Path: "bulk/3", Backward: backward})))(s.t), one)
 		same(s, "a stream", need(collect(s.ReadStream(s.ctx, "bulk/3", &core.ReadOptions{Backward: backward})))(s.t), one)
 		slices.Reverse(all)
 		slices.Reverse(one)

@@ -65,7 +65,7 @@ func catchesUpThenFollows(s *subject) {
 	writer := s.peer()
 	writer.add("a", "1")
 	writer.add("b", "1")
-	all, one := s.follow(core.SubscribeOptions{}), s.follow(core.SubscribeOptions{Filter: core.Filter{Stream: "a"}})
+	all, one := s.follow(core.SubscribeOptions{}), s.follow(core.SubscribeOptions{Stream: "a"})
 	all.gives("a@1 b@1 caughtUp")
 	one.gives("a@1 caughtUp")
 	writer.add("a/x", "1")
@@ -76,7 +76,7 @@ func catchesUpThenFollows(s *subject) {
 
 func startsFromNow(s *subject) {
 	s.add("a", "1")
-	feed := s.follow(core.SubscribeOptions{FromNow: true, Filter: core.Filter{Types: []string{"Noted"}}})
+	feed := s.follow(core.SubscribeOptions{FromNow: true, Types: []string{"Noted"}})
 	feed.gives("caughtUp")
 	need(s.Append(s.ctx, "a", []core.NewEvent{{Type: "Other"}, {Type: "Noted"}}, nil))(s.t)
 	feed.gives("a@3")
@@ -112,7 +112,7 @@ func refusesForeignCursor(s *subject) {
 func noticesErasures(s *subject) {
 	writer := s.peer()
 	writer.add("a", "1", "2")
-	feed := s.follow(core.SubscribeOptions{Filter: core.Filter{Path: "a"}})
+	feed := s.follow(core.SubscribeOptions{Path: "a"})
 	feed.gives("a@1 a@2 caughtUp")
 	writer.add("a/x", "1")
 	s.ok(writer.TruncateStream(s.ctx, "a", 2))

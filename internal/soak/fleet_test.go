@@ -136,7 +136,7 @@ func (f *fleet) checkLogs() {
 }
 
 func (f *fleet) logOf(store *core.Store, scope core.Scope) (log []string) {
-	for event, err := range store.ReadAll(f.t.Context(), &core.ReadAllOptions{Filter: core.Filter{Within: scope}}) {
+	for event, err := range store.ReadAll(f.t.Context(), &core.ReadAllOptions{Within: scope}) {
 		require.NoError(f.t, err)
 		log = append(log, fmt.Sprintf("%s@%d %s %s %t", event.Stream, event.Version, event.ID, event.Payload, event.Pending))
 	}
