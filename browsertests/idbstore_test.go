@@ -15,7 +15,9 @@ import (
 // TestIDBStore runs idbstore's own tests, the conformance suite among them.
 // FERRYLOG_IDBSTORE_RUN picks some of them, as -run would.
 func TestIDBStore(t *testing.T) {
+	t.Parallel()
 	onEachEngine(t, func(t *testing.T, engine browser.Engine) {
+		t.Parallel()
 		s := newStage(t, engine)
 		tab := s.tab()
 		s.offerDevTools(tab)

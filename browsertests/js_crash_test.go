@@ -137,6 +137,7 @@ func kill(t *testing.T, victim string, b *browser.Browser, tab *browser.Tab) {
 }
 
 func TestJSKilledInTheMiddleOfAWrite(t *testing.T) {
+	t.Parallel()
 	s, b := startCrashSite(t), startBrowser(t, browser.Options{})
 	for v, victim := range []string{"worker", "tab", "browser"} {
 		for i, c := range interruptions {
