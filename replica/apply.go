@@ -62,7 +62,8 @@ func (s *session) apply(ctx context.Context, r *round, response *wire.Response) 
 	if reply.Restart {
 		s.search = nil
 	}
-	s.search.record(response.Answers[len(r.own):])
+	unanswered := s.search
+	s.search = unanswered.answered(response.Answers[len(r.own):])
 	var state syncState
 	err = s.replica.Update(ctx, func(tx *core.Tx) (err error) {
 		result = progress{cursor: reply.cursor}
@@ -81,6 +82,8 @@ func (s *session) apply(ctx context.Context, r *round, response *wire.Response) 
 		return nil
 	})
 	if err != nil || !result.applied {
+		// Only a stored cursor reveals a later restore, which could undo an acceptance in these answers.
+		s.search = unanswered
 		return progress{}, err
 	}
 	s.behind = reply.behind || state.Rebuild != nil && slices.ContainsFunc(reply.settlements, func(s core.Settlement) bool { return s.Rejection == nil })

@@ -58,19 +58,19 @@ func (s *lossSearch) nextQuestions() []wire.Question {
 	return s.questions[:min(len(s.questions), 2*len(s.lost)+questionsPerRound)]
 }
 
-func (s *lossSearch) record(answers []wire.Answer) {
+// answered returns the search as it stands after the answers to nextQuestions.
+func (s *lossSearch) answered(answers []wire.Answer) *lossSearch {
 	if s == nil {
-		return
+		return nil
 	}
-	clear(s.lost)
-	var lost []wire.Question
+	next := &lossSearch{rebuild: s.rebuild, subject: s.subject, lost: map[wire.Question]bool{}, finished: len(answers) == len(s.questions)}
 	for i, answer := range answers {
 		if answer.State == wire.NotAccepted {
-			s.lost[s.questions[i]], lost = true, append(lost, s.questions[i])
+			next.lost[s.questions[i]], next.questions = true, append(next.questions, s.questions[i])
 		}
 	}
-	s.finished = len(answers) == len(s.questions)
-	s.questions = append(lost, s.questions[len(answers):]...)
+	next.questions = append(next.questions, s.questions[len(answers):]...)
+	return next
 }
 
 // suspect is an append that the server may have lost, with what the old log has of it.

@@ -117,3 +117,29 @@ func TestChecksCatchBrokenProtocols(t *testing.T) {
 		})
 	}
 }
+
+func TestAnAcceptanceThatWasNotStoredDoesNotOutliveASecondRestore(t *testing.T) {
+	w := newWorld(1, fault{})
+	defer w.stopServer()
+	d, empty := w.devices[0], w.disk.Clone()
+	tab := d.tabs[0]
+	w.heal()
+	must(tab.Append(background, "a/1", w.newEvents(), nil))
+	push := w.send(d, tab)
+	w.heal()
+
+	w.startServer(empty.Clone())
+	w.roundTrip(d, tab)
+	// A late copy of the push lands, and the replica hears of it while its disk is full.
+	w.serve(push)
+	must(w.store.Append(background, "b/1", w.newEvents(), nil))
+	*d.disk.next = diskFault{before: true}
+	w.roundTrip(d, tab)
+
+	w.startServer(empty.Clone())
+	w.roundTrip(d, tab)
+	w.heal()
+	if conflicts := must(tab.Conflicts(background)); len(conflicts) != 1 || conflicts[0].Reason.Code != core.ErrServerLost {
+		t.Fatalf("the lost append is not parked: %+v", conflicts)
+	}
+}
