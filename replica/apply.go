@@ -62,8 +62,7 @@ func (s *session) apply(ctx context.Context, r *round, response *wire.Response) 
 	if reply.Restart {
 		s.search = nil
 	}
-	unanswered := s.search
-	s.search = unanswered.answered(response.Answers[len(r.own):])
+	search := s.search.answered(response.Answers[len(r.own):])
 	var state syncState
 	err = s.replica.Update(ctx, func(tx *core.Tx) (err error) {
 		result = progress{cursor: reply.cursor}
@@ -75,17 +74,17 @@ func (s *session) apply(ctx context.Context, r *round, response *wire.Response) 
 			state.save(tx)
 			return err
 		}
-		if err := s.take(tx, &state, reply); err != nil {
+		if err := reply.take(tx, &state, search); err != nil {
 			return err
 		}
 		result.applied, result.caughtUp, result.events = true, reply.caughtUp() && state.Rebuild == nil, reply.page.Events()
 		return nil
 	})
 	if err != nil || !result.applied {
-		// Only a stored cursor reveals a later restore, which could undo an acceptance in these answers.
-		s.search = unanswered
 		return progress{}, err
 	}
+	// The answers count only now: it takes their stored cursor to reveal a restore that undoes them.
+	s.search = search
 	s.behind = reply.behind || state.Rebuild != nil && slices.ContainsFunc(reply.settlements, func(s core.Settlement) bool { return s.Rejection == nil })
 	if state.Rebuild != nil && reply.caughtUp() && reply.ShownLost && s.search == nil {
 		s.search, err = startLossSearch(ctx, s.replica.Store)
@@ -111,14 +110,14 @@ func (r *round) shownEarly(tx *core.Tx, reply *reply) (ids []string, err error) 
 
 // take applies the reply. In a rebuild, batches leave the outbox only with the swap, since their
 // events would otherwise vanish from reads until then.
-func (s *session) take(tx *core.Tx, state *syncState, reply *reply) error {
-	pulled := logState{reply.cursor, reply.Scope}
-	if old := state.pulling(); state.StoreID != "" && !reply.Restart && state.Rebuild == nil &&
-		len(reply.settlements)+len(state.Seen) == 0 && old.Cursor == pulled.Cursor && slices.Equal(old.Scope, pulled.Scope) {
+func (r *reply) take(tx *core.Tx, state *syncState, search *lossSearch) error {
+	pulled := logState{r.cursor, r.Scope}
+	if old := state.pulling(); state.StoreID != "" && !r.Restart && state.Rebuild == nil &&
+		len(r.settlements)+len(state.Seen) == 0 && old.Cursor == pulled.Cursor && slices.Equal(old.Scope, pulled.Scope) {
 		return nil
 	}
-	state.StoreID, state.Subject = reply.StoreID, reply.Subject
-	if reply.Restart {
+	state.StoreID, state.Subject = r.StoreID, r.Subject
+	if r.Restart {
 		state.startRebuild()
 	}
 	shown := tx.View
@@ -129,17 +128,17 @@ func (s *session) take(tx *core.Tx, state *syncState, reply *reply) error {
 	}
 	*state.pulling() = pulled
 	// Lost events are picked from what is stored, so a page with erasures must go in before that.
-	searched := s.search != nil && s.search.finished && !reply.page.Erases()
-	swap := state.Rebuild != nil && reply.caughtUp() && (!reply.ShownLost || searched)
-	erasures, err := tx.ApplyPage(reply.page)
+	searched := search != nil && search.finished && !r.page.Erases()
+	swap := state.Rebuild != nil && r.caughtUp() && (!r.ShownLost || searched)
+	erasures, err := tx.ApplyPage(r.page)
 	if err == nil && (swap || state.Rebuild == nil) {
-		err = unparkLanded(tx, reply.landed)
+		err = unparkLanded(tx, r.landed)
 	}
 	if err == nil {
 		err = eraseParked(tx, erasures)
 	}
-	if err == nil && swap && reply.ShownLost {
-		err = s.search.park(tx, &shown, pulled.Scope)
+	if err == nil && swap && r.ShownLost {
+		err = search.park(tx, &shown, pulled.Scope)
 	}
 	if err != nil {
 		return err
@@ -149,7 +148,7 @@ func (s *session) take(tx *core.Tx, state *syncState, reply *reply) error {
 		state.Shown, state.Rebuild = pulled, nil
 	}
 	if state.Rebuild == nil {
-		state.Seen, err = nil, settle(tx, reply.settlements)
+		state.Seen, err = nil, settle(tx, r.settlements)
 	}
 	if err == nil && len(erasures) > 0 {
 		err = tx.PurgeSettled(erasures)
