@@ -2,10 +2,9 @@ package app
 
 import (
 	"encoding/json"
-	"reflect"
-
 	"encoding/json/jsontext"
 	jsonv2 "encoding/json/v2"
+	"reflect"
 
 	"github.com/ferrylog/ferrylog/core"
 )

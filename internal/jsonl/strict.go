@@ -1,11 +1,10 @@
 package jsonl
 
 import (
+	"encoding/json/v2"
 	"errors"
 	"io"
 	"reflect"
-
-	"encoding/json/v2"
 
 	"github.com/ferrylog/ferrylog/core"
 )

@@ -6,13 +6,12 @@ import (
 	"bytes"
 	"encoding/base64"
 	"encoding/json"
+	"encoding/json/jsontext"
 	"io"
 	"iter"
 	"strconv"
 	"time"
 	"unicode/utf8"
-
-	"encoding/json/jsontext"
 
 	"github.com/ferrylog/ferrylog/core"
 )
