@@ -26,101 +26,79 @@ func (b *Body) parse(encoded []byte) (canonical []byte, err *Error) {
 }
 
 // takeCanonical reads exactly what Encode writes, and says whether that is what it was given.
-// Every read of every event goes through it, so it expects each field rather than look it up.
+// Every read of every event goes through it, so it makes no calls, which are slow in WebAssembly.
 func (b *Body) takeCanonical(data []byte) bool {
 	*b = Body{}
-	if len(data) < 2 || data[1] != keyVersion {
-		return false
-	}
-	var schema uint64
-	fields, at := byte(4), 2
-	b.Version, at = shortestHead(data, at, majorUint)
-	identityStart := at
-	schema, at = shortestHead(data, afterKey(data, at, keySchema), majorUint)
-	b.Type, at = shortestString(data, afterKey(data, at, keyType), majorText)
-	if at < len(data) && data[at] == keyMetadata {
-		if b.Metadata, at = shortestString(data, at+1, majorBytes); len(b.Metadata) == 0 {
-			return false
+	var fields, required byte
+	var identityStart, identityEnd int
+	at, previous := 1, -1
+	for at+1 < len(data) {
+		key := int(data[at])
+		if key >= 24 {
+			if at++; key != 24 || data[at] < 24 || at+1 == len(data) {
+				return false
+			}
+			key = int(data[at])
 		}
-		fields++
-	}
-	b.Payload, at = shortestString(data, afterKey(data, at, keyPayload), majorBytes)
-	identityEnd := at
-	for previous := byte(0); at+1 < len(data); fields++ {
-		key := data[at+1]
-		if data[at] != majorUint|24 || key <= previous {
-			return false
-		}
-		switch previous, at = key, at+2; key {
-		case keyAppendID:
-			b.AppendID, at = shortestString(data, at, majorText)
-		case keyIndex:
-			b.Index, at = shortestHead(data, at, majorUint)
-		case keyTime:
-			b.Time, at = shortestHead(data, at, majorUint)
-		case keyAuthor:
-			b.Author, at = shortestString(data, at, majorText)
-		case keyReceivedAt:
-			b.ReceivedAt, at = shortestHead(data, at, majorUint)
+		major, n := int(data[at+1]&0xe0), uint64(data[at+1]&0x1f)
+		var least uint64
+		switch at += 2; {
+		case n < 24:
+		case n == 24 && at < len(data):
+			n, least, at = uint64(data[at]), 24, at+1
+		case n == 25 && at+2 <= len(data):
+			n, least, at = uint64(binary.BigEndian.Uint16(data[at:])), 1<<8, at+2
+		case n == 26 && at+4 <= len(data):
+			n, least, at = uint64(binary.BigEndian.Uint32(data[at:])), 1<<16, at+4
+		case n == 27 && at+8 <= len(data):
+			n, least, at = binary.BigEndian.Uint64(data[at:]), 1<<32, at+8
 		default:
 			return false
 		}
-		if key <= keyTime {
+		start := at
+		if major != majorUint {
+			if n > uint64(len(data)-at) {
+				return false
+			}
+			at += int(n)
+		}
+		switch {
+		case n < least || key <= previous:
+			return false
+		case key == keyVersion && major == majorUint:
+			b.Version, identityStart, required = n, at, required+1
+		case key == keySchema && major == majorUint && n <= math.MaxUint32:
+			b.SchemaVersion, required = uint32(n), required+1
+		case key == keyType && major == majorText:
+			b.Type, required = data[start:at:at], required+1
+		case key == keyPayload && major == majorBytes:
+			b.Payload, required = data[start:at:at], required+1
+		case n == 0: // Encode leaves out an optional field that is empty or zero
+			return false
+		case key == keyAppendID && major == majorText:
+			b.AppendID = data[start:at:at]
+		case key == keyTime && major == majorUint:
+			b.Time = n
+		case key == keyMetadata && major == majorBytes:
+			b.Metadata = data[start:at:at]
+		case key == keyIndex && major == majorUint:
+			b.Index = n
+		case key == keyAuthor && major == majorText:
+			b.Author = data[start:at:at]
+		case key == keyReceivedAt && major == majorUint:
+			b.ReceivedAt = n
+		default:
+			return false
+		}
+		if previous, fields = key, fields+1; key <= keyTime {
 			identityEnd = at
 		}
 	}
-	// Encode leaves out what is empty or zero, so each optional field that came must have a value.
-	written := 4 + min(len(b.Metadata), 1) + min(len(b.AppendID), 1) + min(len(b.Author), 1) +
-		int(min(b.Index, 1)+min(b.Time, 1)+min(b.ReceivedAt, 1))
-	if at != len(data) || data[0] != majorMap|fields || int(fields) != written || schema > math.MaxUint32 {
+	if required != 4 || at != len(data) || data[0] != majorMap|fields {
 		return false
 	}
-	b.SchemaVersion, b.identity = uint32(schema), data[identityStart:identityEnd]
+	b.identity = data[identityStart:identityEnd]
 	return true
-}
-
-// nowhere is the offset after a step that did not find what it expected. All later steps return it.
-const nowhere = math.MaxInt32
-
-func afterKey(data []byte, at int, key byte) int {
-	if at < len(data) && data[at] == key {
-		return at + 1
-	}
-	return nowhere
-}
-
-func shortestHead(data []byte, at int, major byte) (n uint64, next int) {
-	if at >= len(data) {
-		return 0, nowhere
-	}
-	var least uint64
-	switch info, rest := data[at]-major, data[at+1:]; {
-	case info < 24:
-		return uint64(info), at + 1
-	case info == 24 && len(rest) >= 1:
-		n, least, next = uint64(rest[0]), 24, at+2
-	case info == 25 && len(rest) >= 2:
-		n, least, next = uint64(binary.BigEndian.Uint16(rest)), 1<<8, at+3
-	case info == 26 && len(rest) >= 4:
-		n, least, next = uint64(binary.BigEndian.Uint32(rest)), 1<<16, at+5
-	case info == 27 && len(rest) >= 8:
-		n, least, next = binary.BigEndian.Uint64(rest), 1<<32, at+9
-	default:
-		return 0, nowhere
-	}
-	if n < least {
-		return 0, nowhere
-	}
-	return n, next
-}
-
-func shortestString(data []byte, at int, major byte) (text []byte, next int) {
-	size, at := shortestHead(data, at, major)
-	if at > len(data) || size > uint64(len(data)-at) {
-		return nil, nowhere
-	}
-	next = at + int(size)
-	return data[at:next:next], next
 }
 
 // takeLoose reads a body with its keys in any order, heads of any width, and keys that we do not know.
