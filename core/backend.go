@@ -53,7 +53,7 @@ type ShadowSnapshot interface {
 	Shadow() Log
 }
 
-// Log is the streams and events of a Snapshot.
+// Log is the streams and events of a Snapshot. A slice of rows that it returns is the caller's.
 type Log interface {
 	State() State
 
@@ -133,6 +133,8 @@ type Window struct {
 	Backward  bool
 	// Bytes is a soft bound: reading stops after the row whose body takes the total past it.
 	Bytes int
+	// Spare is rows that an earlier read returned, and whose memory this one may use for its own.
+	Spare []Row
 }
 
 // Commit is everything that one transaction changes.

@@ -1,7 +1,6 @@
 package core
 
 import (
-	"slices"
 	"strconv"
 	"time"
 	"unsafe"
@@ -101,93 +100,4 @@ func (r *Row) parse(body *chunk.Body) error {
 		return Errorf(ErrCorrupt, "the row of version %d of stream %q holds version %d", r.Version, r.Stream, body.Version).in(r.Stream)
 	}
 	return nil
-}
-
-// decoder turns rows into events whose memory is the caller's. It copies into slabs, to
-// save allocations, and keeps text apart from payloads, so that a kept id does not pin them.
-type decoder struct {
-	types []string
-	body  chunk.Body
-	bytes []byte
-	text  []byte
-	// expected is about how many bytes are still to come, so that small reads get small slabs.
-	expected int
-}
-
-const slabBytes = 32 << 10
-
-func (d *decoder) expect(rows []Row) {
-	if len(rows) > 0 {
-		d.expected = min(len(rows)*len(rows[0].Body), slabBytes)
-	}
-}
-
-// decode fills event, which may hold the one before, unless the row is an erasure or of another type.
-func (d *decoder) decode(row *Row, event *Event) (picked bool, err error) {
-	if row.isErasure() {
-		return false, nil
-	}
-	body := &d.body
-	if err := row.parse(body); err != nil {
-		return false, err
-	}
-	if len(d.types) > 0 && !slices.Contains(d.types, string(body.Type)) {
-		return false, nil
-	}
-	d.setText(&event.Stream, bytesOf(row.Stream))
-	d.setText(&event.Type, body.Type)
-	d.setText(&event.ID.Append, body.AppendID)
-	d.setText(&event.Author, body.Author)
-	event.Version, event.Position, event.Pending = row.Version, row.Position, row.Position == 0
-	event.SchemaVersion, event.ID.Index = body.SchemaVersion, body.Index
-	event.Time, event.ReceivedAt = fromMillis(body.Time), fromMillis(body.ReceivedAt)
-	event.Payload, event.Metadata = d.own(body.Payload, row.Private), d.own(body.Metadata, row.Private)
-	return true, nil
-}
-
-func (d *decoder) setText(field *string, text []byte) {
-	if *field == string(text) {
-		return
-	}
-	if copyNames {
-		text = keep(&d.text, text, d.expected/8)
-	}
-	*field = unsafe.String(unsafe.SliceData(text), len(text))
-}
-
-func (d *decoder) own(data []byte, private bool) []byte {
-	switch {
-	case len(data) == 0:
-		return nil
-	case private:
-		return data
-	}
-	return keep(&d.bytes, data, d.expected)
-}
-
-// keep copies data to the end of a slab, or to a new one of at least the given size.
-func keep(slab *[]byte, data []byte, size int) []byte {
-	if cap(*slab)-len(*slab) < len(data) {
-		*slab = make([]byte, 0, max(len(data), size))
-	}
-	start := len(*slab)
-	*slab = append(*slab, data...)
-	return (*slab)[start:len(*slab):len(*slab)]
-}
-
-// appendEvents decodes the rows that it picks onto events.
-func (d *decoder) appendEvents(events []Event, rows []Row) ([]Event, error) {
-	d.expect(rows)
-	events = slices.Grow(events, len(rows))
-	var event Event
-	for i := range rows {
-		picked, err := d.decode(&rows[i], &event)
-		if err != nil {
-			return nil, err
-		}
-		if picked {
-			events = append(events, event)
-		}
-	}
-	return events, nil
 }

@@ -156,7 +156,8 @@ func (e *exporter) inOrder(ctx context.Context, ranges []Range) error {
 		covered uint64
 		err     error
 	}
-	take, stop := fetchAhead(func() (next page, more bool) {
+	take, stop := fetchAhead(func(spent page) (next page, more bool) {
+		positions.Spare = spent.rows
 		next.rows, next.err = viewAt(ctx, e.store, &e.moment, func(v *View) (rows []Row, err error) {
 			rows, next.covered, err = v.AllRows(ranges, positions)
 			return rows, err

@@ -213,5 +213,5 @@ func (v *View) Pending(filter Filter, from uint64) ([]Event, error) {
 	if from > 0 {
 		slices.Reverse(rows)
 	}
-	return (&decoder{types: filter.Types}).appendEvents(nil, rows)
+	return eventsOf(rows, filter.Types)
 }

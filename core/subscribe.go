@@ -121,7 +121,6 @@ func (v *View) notices(notices []Notice, ranges []Range, types []string, after C
 		return notices, cursor, err
 	}
 	rows, covered, err := v.AllRows(ranges, Window{Low: after.Position + 1, High: cursor.Newest, Bytes: noticeBytes})
-	decode := decoder{types: types}
 	for len(rows) > 0 && err == nil {
 		count := 1
 		for !rows[0].isErasure() && count < len(rows) && !rows[count].isErasure() {
@@ -133,7 +132,7 @@ func (v *View) notices(notices []Notice, ranges []Range, types []string, after C
 			notice.Kind = NoticeErasure
 			notice.Erasure, err = rows[0].erasure()
 		} else {
-			notice.Events, err = decode.appendEvents(nil, rows[:count])
+			notice.Events, err = eventsOf(rows[:count], types)
 		}
 		if notice.Kind == NoticeErasure || len(notice.Events) > 0 {
 			notices = append(notices, notice)

@@ -32,7 +32,7 @@ func conflictOf(conflict *replica.Conflict) any {
 		for e, event := range run.Events {
 			runs[i].Events[e] = encodedEvent{
 				Type: event.Type, SchemaVersion: max(event.SchemaVersion, 1),
-				Payload: event.Payload, Metadata: event.Metadata, Time: int64(millis(event.Time)),
+				Payload: event.Payload, Metadata: event.Metadata, Time: max(event.Time.UnixMilli(), 0),
 			}
 		}
 	}

@@ -5,7 +5,6 @@ import (
 	"iter"
 	"math"
 	"slices"
-	"time"
 	"unsafe"
 
 	"github.com/ferrylog/ferrylog/core"
@@ -33,7 +32,7 @@ const (
 // pageWriter fills an eventPage.
 type pageWriter struct {
 	page     eventPage
-	previous [4]string
+	previous [4][]byte
 }
 
 // row is an event in the rows, as it lies in WebAssembly's memory: little-endian, without padding.
@@ -51,14 +50,14 @@ const (
 	sameAsPrevious = math.MaxUint32
 )
 
-func (w *pageWriter) add(event *core.Event) {
+func (w *pageWriter) add(event *core.RawEvent) {
 	r := (*row)(unsafe.Pointer(&w.room(partRows, rowBytes)[0]))
 	w.keep(partRows, rowBytes)
-	r.version, r.position, r.index = float64(int64(event.Version)), float64(int64(event.Position)), float64(int64(event.ID.Index))
-	r.time, r.receivedAt, r.schemaVersion = millis(event.Time), millis(event.ReceivedAt), event.SchemaVersion
-	r.stream = w.putName(&w.previous[0], event.Stream)
+	r.version, r.position, r.index = float64(int64(event.Version)), float64(int64(event.Position)), float64(int64(event.Index))
+	r.time, r.receivedAt, r.schemaVersion = float64(int64(event.Time)), float64(int64(event.ReceivedAt)), event.SchemaVersion
+	r.stream = w.putName(&w.previous[0], unsafe.Slice(unsafe.StringData(event.Stream), len(event.Stream)))
 	r.eventType = w.putName(&w.previous[1], event.Type)
-	r.appendID = w.putName(&w.previous[2], event.ID.Append)
+	r.appendID = w.putName(&w.previous[2], event.AppendID)
 	r.author = w.putName(&w.previous[3], event.Author)
 	if r.payload, r.metadata = w.putObject(event.Payload), 0; r.payload == 0 {
 		r.payload = w.put(partContents, event.Payload)
@@ -79,13 +78,13 @@ func (w *pageWriter) room(part, size int) []byte {
 
 func (w *pageWriter) keep(part, size int) { w.page[part] = w.page[part][:len(w.page[part])+size] }
 
-func (w *pageWriter) putName(previous *string, name string) (span uint32) {
-	// Comparing bytes is slow here, and core gives a repeated name the same ones.
-	if len(name) == len(*previous) && (name == "" || unsafe.StringData(name) == unsafe.StringData(*previous)) {
+func (w *pageWriter) putName(previous *[]byte, name []byte) (span uint32) {
+	// Names that differ mostly do so at the end, and a whole comparison is slow here.
+	if size := len(name); size == len(*previous) && (size == 0 || name[size-1] == (*previous)[size-1] && bytes.Equal(name, *previous)) {
 		return sameAsPrevious
 	}
 	*previous = name
-	return w.put(partNames, unsafe.Slice(unsafe.StringData(name), len(name)))
+	return w.put(partNames, name)
 }
 
 func (w *pageWriter) put(part int, data []byte) (span uint32) {
@@ -145,13 +144,6 @@ func copyAndScan(to, data []byte) (ascii, bracket bool) {
 	}
 }
 
-func millis(t time.Time) float64 {
-	if t.IsZero() {
-		return 0
-	}
-	return float64(t.UnixMilli())
-}
-
 func (w *pageWriter) full() bool {
 	p := &w.page
 	return len(p[partNames])+len(p[partContents])+len(p[partObjects])+len(p[partOther])+len(p[partRows]) >= pageBytes
@@ -186,14 +178,14 @@ func (w *pageWriter) release() {
 }
 
 // sendEvents passes events to send in pages, which it must not keep. Those before an error are sent.
-func sendEvents(events iter.Seq2[core.Event, error], send func(page any) error) (err error) {
+func sendEvents(events iter.Seq2[*core.RawEvent, error], send func(page any) error) (err error) {
 	w := newPageWriter()
 	defer w.release()
 	for event, failure := range events {
 		if err = failure; err != nil {
 			break
 		}
-		if w.add(&event); w.full() {
+		if w.add(event); w.full() {
 			if err := send(&w.page); err != nil {
 				return err
 			}
@@ -210,20 +202,27 @@ func sendEvents(events iter.Seq2[core.Event, error], send func(page any) error) 
 func pageOf(events []core.Event) *eventPage {
 	w := new(pageWriter)
 	w.room(partRows, len(events)*rowBytes)
-	for i := range events {
-		w.add(&events[i])
+	for event := range rawEvents(events) {
+		w.add(event)
 	}
 	return &w.page
 }
 
-// tellEvents passes any number of events to a hook, a page at a time.
-func (c *call) tellEvents(hook string, events []core.Event) {
-	w := newPageWriter()
-	defer w.release()
-	for i := range events {
-		if w.add(&events[i]); w.full() || i == len(events)-1 {
-			c.tell(hook, &w.page)
-			w.reset()
+func rawEvents(events []core.Event) iter.Seq2[*core.RawEvent, error] {
+	return func(yield func(*core.RawEvent, error) bool) {
+		var raw core.RawEvent
+		for i := range events {
+			if raw = events[i].Raw(); !yield(&raw, nil) {
+				return
+			}
 		}
 	}
+}
+
+// tellEvents passes any number of events to a hook, a page at a time.
+func (c *call) tellEvents(hook string, events iter.Seq2[*core.RawEvent, error]) error {
+	return sendEvents(events, func(page any) error {
+		c.tell(hook, page)
+		return nil
+	})
 }

@@ -2,6 +2,7 @@ package jsbridge
 
 import (
 	"bytes"
+	"cmp"
 
 	"github.com/ferrylog/ferrylog/core"
 	"github.com/ferrylog/ferrylog/internal/fold"
@@ -94,8 +95,7 @@ func foldNext(c *call, feed *fold.Feed, arguments *foldArguments) (any, error) {
 			lines = lines[:0]
 		}
 	}
-	c.tellEvents("events", step.Events)
-	c.tellEvents("pending", step.Pending)
+	err = cmp.Or(err, c.tellEvents("events", rawEvents(step.Events)), c.tellEvents("pending", rawEvents(step.Pending)))
 	var saveInMillis any
 	if wait, unsaved := feed.Due(); unsaved {
 		saveInMillis = wait.Milliseconds()

@@ -5,7 +5,7 @@ import "github.com/ferrylog/ferrylog/core"
 func init() {
 	handle("readStream", readStream)
 	handle("readAll", func(c *call, options core.ReadAllOptions) (any, error) {
-		return nil, sendEvents(c.store.ReadAll(c.ctx, &options), c.emit)
+		return nil, sendEvents(c.store.ReadAllRaw(c.ctx, &options), c.emit)
 	})
 	handle("load", load)
 	handle("stream", func(c *call, stream string) (any, error) {
@@ -32,13 +32,15 @@ func readStream(c *call, arguments struct {
 	Stream string
 	core.ReadOptions
 }) (any, error) {
-	return nil, sendEvents(c.store.ReadStream(c.ctx, arguments.Stream, &arguments.ReadOptions), c.emit)
+	return nil, sendEvents(c.store.ReadStreamRaw(c.ctx, arguments.Stream, &arguments.ReadOptions), c.emit)
 }
 
 func load(c *call, stream string) (any, error) {
-	events, head, err := c.store.Load(c.ctx, stream)
-	c.tellEvents("events", events)
-	return headOf(head), err
+	events, head, err := c.store.LoadRaw(c.ctx, stream)
+	if err != nil {
+		return nil, err
+	}
+	return headOf(head), c.tellEvents("events", events)
 }
 
 func streamInfoOf(info core.StreamInfo) any {

@@ -3,6 +3,7 @@ package pgstore
 import (
 	"cmp"
 	"math"
+	"slices"
 
 	"github.com/ferrylog/ferrylog/core"
 )
@@ -46,7 +47,7 @@ func (tx *transaction) readPage(query rowQuery, window core.Window) (rows []core
 	}
 	limit := min(window.Bytes/int(cmp.Or(tx.bodyBytes.Load(), usualBodyBytes))+1, maxPageRows)
 	if query.dense {
-		rows = make([]core.Row, 0, min(uint64(limit), window.High-window.Low+1))
+		rows = slices.Grow(window.Spare[:0], int(min(uint64(limit), window.High-window.Low+1)))
 	}
 	var seen, size, deferred int
 	err = run(func(f *fetched) error {

@@ -77,12 +77,15 @@ func appendAllHead(dst []byte, row *core.Row) []byte {
 }
 
 func decodeAllEntry(key string, value []byte, row *core.Row) error {
-	f := fields{rest: value}
-	row.Version, row.Stream = f.number(), view(f.bytes())
-	if len(key) != 8 || f.bad || row.Stream == "" || len(row.Stream) > chunk.MaxStreamID {
+	// Every row of a read passes here, and these calls are inlined where those of fields are not.
+	version, versionBytes := binary.Uvarint(value)
+	value = value[max(versionBytes, 0):]
+	size, sizeBytes := binary.Uvarint(value)
+	value = value[max(sizeBytes, 0):]
+	if len(key) != 8 || versionBytes <= 0 || size == 0 || size > uint64(min(len(value), chunk.MaxStreamID)) {
 		return core.Errorf(core.ErrCorrupt, "the row of $all with key %x has a damaged stream id", key)
 	}
-	row.Position, row.Body = keyNumber(key), f.rest
+	row.Version, row.Stream, row.Position, row.Body = version, view(value[:size]), keyNumber(key), value[size:]
 	return nil
 }
 

@@ -50,7 +50,7 @@ type part struct {
 
 // gather reads the parts, which are in rising order, from the window's near end until it has enough.
 func (l *logReader) gather(window core.Window, parts []part) (rows []core.Row, covered uint64, err error) {
-	list := rowList{room: window.Bytes}
+	list := rowList{rows: window.Spare[:0], room: window.Bytes}
 	if window.Backward {
 		slices.Reverse(parts)
 	}
@@ -167,11 +167,12 @@ func (l *logReader) AllRows(streams []core.Range, positions core.Window) ([]core
 
 // erased says whether a row is one that an erasure has yet to remove from the tables.
 func (l *logReader) erased(row *core.Row) bool {
-	if len(l.log.Erasing) == 0 || row.Version == 0 {
-		return false
-	}
+	return len(l.log.Erasing) > 0 && l.listedAsErased(row)
+}
+
+func (l *logReader) listedAsErased(row *core.Row) bool {
 	i, found := slices.BinarySearchFunc(l.log.Erasing, row.Stream, func(e erasing, id string) int { return strings.Compare(e.Stream, id) })
-	return found && row.Version <= l.log.Erasing[i].Through
+	return found && row.Version > 0 && row.Version <= l.log.Erasing[i].Through
 }
 
 // scanAll reads $all itself. Rows that it leaves out use up room too, since they pin their pages.
@@ -179,22 +180,30 @@ func (l *logReader) scanAll(list *rowList, streams []core.Range, window core.Win
 	s := l.scan(EventsGlobal, l.log.All, scanOptions{
 		keys: positionRange(window.Low, window.High), backward: window.Backward, ahead: list.room,
 	})
-	var row core.Row
 	for s.next() {
-		if err := decodeAllEntry(s.key, s.value, &row); err != nil {
-			return 0, err
+		// $all is one run, so the rest of the page comes next, and is walked here without the scan's steps.
+		c := s.current
+		if streams == nil && len(list.rows) == 0 {
+			list.expect(window.High-window.Low+1, len(c.value)*7/8)
 		}
-		if row.Private = s.current.page.private; streams == nil && len(list.rows) == 0 {
-			list.expect(window.High-window.Low+1, len(s.value)*7/8)
-		}
-		if (streams == nil || core.InRanges(streams, row.Stream)) && !l.erased(&row) {
-			list.add(&row, len(s.value)+len(s.key)+entryOverhead)
-		} else {
-			list.room -= len(s.value) / 4
-		}
-		// With no room left, the rest of the page is still taken if more would soon fetch it again.
-		if list.full() && (window.Bytes < l.backend.options.AllPageBytes || s.atEndOfPage()) {
-			return row.Position, nil
+		for key, value := c.key, c.value; ; key, value = c.page.entry(c.step(window.Backward)) {
+			list.rows = slices.Grow(list.rows, 1)
+			row := &list.rows[:len(list.rows)+1][len(list.rows)]
+			if err := decodeAllEntry(key, value, row); err != nil {
+				return 0, err
+			}
+			if row.Private = c.page.private; (streams == nil || core.InRanges(streams, row.Stream)) && !l.erased(row) {
+				list.rows, list.room = list.rows[:len(list.rows)+1], list.room-len(value)-len(key)-entryOverhead
+			} else {
+				list.room -= len(value) / 4
+			}
+			// With no room left, the rest of the page is still taken if more would soon fetch it again.
+			if list.full() && (c.atEndOfPage() || window.Bytes < l.backend.options.AllPageBytes) {
+				return row.Position, nil
+			}
+			if c.atEndOfPage() {
+				break
+			}
 		}
 	}
 	return farEnd(window), s.err

@@ -150,20 +150,26 @@ func (s *scan) advance(c *cursor) bool {
 		c.key, c.value, c.newest = c.newest[0].Key, c.newest[0].Value, c.newest[1:]
 		return true
 	}
-	for c.at >= c.stop {
+	for c.atEndOfPage() {
 		if !s.turnPage(c) {
 			return false
 		}
 	}
-	if s.backward {
-		c.stop--
-		c.key, c.value = c.page.entry(c.stop)
-	} else {
-		c.key, c.value = c.page.entry(c.at)
-		c.at++
-	}
+	c.key, c.value = c.page.entry(c.step(s.backward))
 	return true
 }
+
+// step takes the next entry of the page, and returns its index.
+func (c *cursor) step(backward bool) int {
+	if backward {
+		c.stop--
+		return c.stop
+	}
+	c.at++
+	return c.at - 1
+}
+
+func (c *cursor) atEndOfPage() bool { return c.at >= c.stop }
 
 func (s *scan) turnPage(c *cursor) bool {
 	for len(c.fetched) == 0 && s.err == nil {
@@ -232,6 +238,3 @@ func (s *scan) drop(c *cursor) {
 	i := slices.Index(s.cursors, c)
 	s.cursors = slices.Delete(s.cursors, i, i+1)
 }
-
-// atEndOfPage says whether the next entry of the current run is on another page.
-func (s *scan) atEndOfPage() bool { return s.current.at >= s.current.stop }

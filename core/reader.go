@@ -1,0 +1,126 @@
+package core
+
+import (
+	"context"
+	"iter"
+)
+
+// eventReader goes through a reading event by event. Once that proves long, it fetches a page ahead.
+type eventReader struct {
+	store *Store
+	// readPage has the rows that are left of the page in hand.
+	readPage
+	limited bool
+	// take and stop are those of fetchAhead, once that has begun.
+	take func() readPage
+	stop func()
+}
+
+// readPage is some rows, and where their read stands after them.
+type readPage struct {
+	rows []Row
+	next reading
+	err  error
+}
+
+func (p *readPage) more() bool { return p.err == nil && !p.next.done }
+
+func (s *Store) newReader(start reading, err error) eventReader {
+	if start.limit < 0 {
+		err = Errorf(ErrInvalid, "the limit is negative")
+	}
+	start.window.Bytes = firstPageBytes
+	if start.limit > 0 && len(start.types) == 0 {
+		start.window.Bytes = min(start.limit, firstPageBytes/256) * 256
+	}
+	return eventReader{store: s, next: start, err: err, limited: start.limit > 0}
+}
+
+func (r eventReader) events(ctx context.Context) iter.Seq2[Event, error] {
+	return func(yield func(Event, error) bool) {
+		r := r
+		var raw RawEvent
+		var copies copier
+		var event Event
+		defer r.close()
+		for r.advance(ctx, &raw) {
+			if copies.fill(&event, &raw, len(r.rows)); !yield(event, nil) {
+				return
+			}
+		}
+		if r.err != nil {
+			yield(Event{}, r.err)
+		}
+	}
+}
+
+func (r eventReader) rawEvents(ctx context.Context) iter.Seq2[*RawEvent, error] {
+	return func(yield func(*RawEvent, error) bool) {
+		r := r
+		var raw RawEvent
+		defer r.close()
+		for r.advance(ctx, &raw) {
+			if !yield(&raw, nil) {
+				return
+			}
+		}
+		if r.err != nil {
+			yield(nil, r.err)
+		}
+	}
+}
+
+// advance fills event with the next one. At the end, or after an error in r.err, it returns false.
+func (r *eventReader) advance(ctx context.Context, event *RawEvent) bool {
+	for !r.limited || r.next.limit > 0 {
+		for len(r.rows) == 0 {
+			if !r.more() {
+				return false
+			}
+			r.turnPage(ctx)
+		}
+		picked, err := event.take(&r.rows[0], r.next.types)
+		if r.rows = r.rows[1:]; err != nil {
+			r.err = err
+			break
+		}
+		if picked {
+			r.next.limit = max(r.next.limit-1, 0)
+			return true
+		}
+	}
+	return false
+}
+
+func (r *eventReader) turnPage(ctx context.Context) {
+	if r.take != nil {
+		r.readPage = r.take()
+		return
+	}
+	r.readPage = r.store.nextPage(ctx, r.next, nil)
+	if r.more() && r.next.window.Bytes == pageBytes && !r.limited {
+		store, page := r.store, r.readPage
+		r.take, r.stop = fetchAhead(func(spent readPage) (readPage, bool) {
+			page = store.nextPage(ctx, page.next, spent.rows)
+			return page, page.more()
+		})
+	}
+}
+
+func (r *eventReader) close() {
+	if r.stop != nil {
+		r.stop()
+	}
+}
+
+func (s *Store) nextPage(ctx context.Context, from reading, spare []Row) (page readPage) {
+	from.window.Spare = spare
+	page.rows, page.err = viewOf(ctx, s, func(v *View) ([]Row, error) {
+		page.next = from
+		return page.next.page(v)
+	})
+	if page.err != nil {
+		page.rows = nil
+	}
+	return page
+}
