@@ -32,16 +32,6 @@ func sizeOf(puts []packed.Put) (size int) {
 	return size
 }
 
-// checkRoom refuses a write while the store can still be read, tidied and opened again.
-func (e *engine) checkRoom(size uint64) error {
-	// Where the system does not say, the fuse is the only guard.
-	if usage, err := e.disk.GetDiskUsage(e.dir); err == nil && usage.AvailBytes < size+e.tuning.minFree {
-		return core.Errorf(core.ErrQuota, "the disk of %s is nearly full: it has %d MiB free, and this write needs %d MiB with the reserve",
-			e.dir, usage.AvailBytes>>20, (size+e.tuning.minFree)>>20+1)
-	}
-	return nil
-}
-
 func (e *engine) applyBatch(change *packed.Change, size int) error {
 	const entryOverhead = 2*keyBytes + 8
 	batch := e.db.NewBatchWithSize(size + (1+len(change.Puts)+len(change.Deletes))*entryOverhead)

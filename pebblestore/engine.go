@@ -8,6 +8,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"syscall"
+	"time"
 
 	"github.com/cockroachdb/pebble/v2"
 	"github.com/cockroachdb/pebble/v2/vfs"
@@ -32,6 +33,7 @@ type engine struct {
 	// damaged has the error of each page that has failed Pebble's checksum.
 	damaged      sync.Map
 	stagedTables atomic.Uint64
+	roomWasAmple atomic.Pointer[time.Time]
 }
 
 func openEngine(disk vfs.FS, dir string, sizes tuning) (*engine, error) {
@@ -39,7 +41,7 @@ func openEngine(disk vfs.FS, dir string, sizes tuning) (*engine, error) {
 	if err != nil {
 		return nil, storageError(err)
 	}
-	e := &engine{dir: dir, disk: disk, fuse: newFuse(zeroingFS{disk, int64(sizes.memTable / 32)}), lock: held, tuning: sizes}
+	e := &engine{dir: dir, disk: disk, fuse: newFuse(zeroingFS{disk, int64(sizes.memTable / 8)}), lock: held, tuning: sizes}
 	e.options = sizes.pebbleOptions(e.fuse, held)
 	before, err := pebble.Peek(dir, disk)
 	if err == nil {

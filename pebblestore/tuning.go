@@ -18,10 +18,11 @@ type tuning struct {
 
 func defaultTuning(options Options) tuning {
 	return tuning{
-		// Package packed caches the pages, so this is mostly for the tables' indexes.
-		cache:    8 << 20,
+		// Package packed caches the pages, so this is mostly for the tables' indexes. Every page
+		// that is read passes through it too, and the smaller it is, the warmer the memory that they get.
+		cache:    2 << 20,
 		minFree:  cmp.Or(options.MinFreeBytes, 128<<20),
-		memTable: 8 << 20,
+		memTable: 2 << 20,
 		ingest:   2 << 20,
 		table:    16 << 20,
 	}

@@ -115,7 +115,22 @@ func (b *Backend) read(ctx context.Context, use func(*reader) error) error {
 // transition is a change to the engine, and a way to the state after it.
 type transition struct {
 	change *Change
+	// next runs while the change is being committed, and landed, if set, once it has been.
 	next   func() (*state, error)
+	landed func()
+}
+
+// commit returns the state after the change.
+func (t *transition) commit(engine Engine) (next *state, err error) {
+	var preparing sync.WaitGroup
+	var nextErr error
+	preparing.Go(func() { next, nextErr = t.next() })
+	err = engine.Commit(t.change)
+	preparing.Wait()
+	if err == nil && t.landed != nil {
+		t.landed()
+	}
+	return next, cmp.Or(err, nextErr)
 }
 
 func (e *edit) transition(err error) (*transition, error) {
@@ -126,10 +141,7 @@ func (e *edit) transition(err error) (*transition, error) {
 		return nil, err
 	}
 	change, next := e.finish()
-	return &transition{change, func() (*state, error) {
-		e.cacheNewPages()
-		return next, nil
-	}}, nil
+	return &transition{change, func() (*state, error) { return next, nil }, e.cacheNewPages}, nil
 }
 
 // write commits what plan makes of the newest state. It plans on the state that it knows, and lets
@@ -157,12 +169,9 @@ func (b *Backend) write(ctx context.Context, plan func(*reader) (*transition, er
 			}
 			continue
 		}
-		if err = b.engine.Commit(t.change); errors.Is(err, ErrMoved) {
+		next, err := t.commit(b.engine)
+		if errors.Is(err, ErrMoved) {
 			continue
-		}
-		var next *state
-		if err == nil {
-			next, err = t.next()
 		}
 		if err != nil {
 			b.doubtful.Store(true)
