@@ -16,12 +16,17 @@ import (
 // maxAttempts bounds how many connections one call may try.
 const maxAttempts = 3
 
-// engine is a packed.SharedEngine that replaces its connection when the browser drops it.
+// engine is a packed.SharedEngine and a packed.SpillingEngine. It replaces its connection when the
+// browser drops it.
 type engine struct {
 	name  string
 	hints *hints
 	// destroyed says that a read which is still under way may find the database emptied.
 	destroyed atomic.Bool
+
+	// spilled is the transaction that has the next commit's spills, and spilling guards it.
+	spilling sync.Mutex
+	spilled  *writing
 
 	// mu is never held while waiting for the browser.
 	mu        sync.Mutex
@@ -158,29 +163,6 @@ func (e *engine) Get(ctx context.Context, keys []packed.Key) (values [][]byte, e
 		return nil, err
 	}
 	return values, err
-}
-
-// Commit may repeat the change, because the root lets it land only once.
-func (e *engine) Commit(change *packed.Change) error {
-	// A connection that is lost after the order to commit reports an abort, whatever happened on
-	// disk. That doubt lasts until another attempt finds the root unchanged.
-	var doubt error
-	err := e.attempt(func(conn *connection) error {
-		rootHeld, err := conn.write(change, nil)
-		if rootHeld {
-			if doubt = err; named(err, "QuotaExceededError") {
-				doubt = nil
-			}
-		}
-		return err
-	})
-	if doubt != nil {
-		return core.Errorf(core.ErrOutcomeUnknown, "IndexedDB failed while committing to the store %q, and the write may or may not have landed: %w", e.name, doubt)
-	}
-	if err == nil {
-		e.hints.announce()
-	}
-	return err
 }
 
 func (e *engine) Watch(hint func()) { e.hints.watch(hint) }

@@ -2,7 +2,7 @@
 
 package idbstore
 
-// This file alone decides when a transaction has ended, and it uses syscall/js to do so.
+// This file and write.go alone decide when a transaction has ended, and use syscall/js to do so.
 // go-indexeddb hides the IDBTransaction, and its Await reports success for an abort that carries
 // no error, so it cannot tell a commit from a lost write. Its listeners also make a small write
 // take a third longer, and a small read half as long again.
@@ -11,8 +11,6 @@ package idbstore
 // each one here issues all of its requests in one run, without waiting for anything in between.
 
 import (
-	"bytes"
-	"cmp"
 	"context"
 	"syscall/js"
 
@@ -80,6 +78,7 @@ func (t *transaction) put(put packed.Put) {
 	value := uint8Array.New(len(put.Value))
 	js.CopyBytesToJS(value, put.Value)
 	t.store(put.Partition).Call("put", value, put.Number)
+	free(value, len(put.Value))
 }
 
 func (t *transaction) delete(span packed.Span) {
@@ -93,11 +92,17 @@ func (t *transaction) delete(span packed.Span) {
 // abort throws only if the transaction has already ended, and then its last event is on its way.
 func (t *transaction) abort() { _ = try(func() { t.handle.Call("abort") }) }
 
-// Emptying a large result frees its memory for the next one. Left to the collectors, a long read
-// would keep touching new memory, which is a tenth of its time. Browsers before 2024 cannot.
+// Emptying a large array frees its memory for the next one. Left to the collectors, a long read or
+// write would keep touching new memory, which is a tenth of its time. Browsers before 2024 cannot.
 const freedBytes = 16 << 10
 
 var canFree = js.Global().Get("ArrayBuffer").Get("prototype").Get("transfer").Truthy()
+
+func free(array js.Value, size int) {
+	if size >= freedBytes && canFree {
+		array.Get("buffer").Call("transfer", 0)
+	}
+}
 
 // valueOf returns what a finished get request found.
 func valueOf(request js.Value, key packed.Key) ([]byte, error) {
@@ -116,9 +121,7 @@ func valueOf(request js.Value, key packed.Key) ([]byte, error) {
 	}
 	if result.InstanceOf(uint8Array) {
 		if value := make([]byte, result.Length()); js.CopyBytesToGo(value, result) > 0 {
-			if len(value) >= freedBytes && canFree {
-				result.Get("buffer").Call("transfer", 0)
-			}
+			free(result, len(value))
 			return value, nil
 		}
 	}
@@ -169,80 +172,4 @@ func (c *connection) read(ctx context.Context, keys []packed.Key) ([][]byte, err
 		}
 	}
 	return values, nil
-}
-
-// write applies the change in one transaction and waits for its last event. rootHeld says that the
-// root was as expected and the browser was told to commit; without it, nothing was written.
-//
-// The writes go out right behind the read of the root, not after its answer, and are aborted if the
-// root has moved. Should the program die before then, its dead handler throws, which aborts too.
-//
-// beforeCommit, unless nil, runs once the root has held, while no one else can write. It must not block.
-func (c *connection) write(change *packed.Change, beforeCommit func() error) (rootHeld bool, err error) {
-	touched := scope(1 << packed.RootKey.Partition)
-	for _, span := range change.Deletes {
-		touched.add(span.Partition)
-	}
-	for _, put := range change.Puts {
-		touched.add(put.Partition)
-	}
-	var tx transaction
-	if err := try(func() { tx = c.begin(touched, readWrite) }); err != nil {
-		return false, err
-	}
-
-	var root js.Value
-	var refusal error
-	checkRoot := callback(func() {
-		if refusal = rootRefusal(root, change.Root); refusal == nil && beforeCommit != nil {
-			refusal = beforeCommit()
-		}
-		if refusal == nil {
-			refusal = try(func() { tx.handle.Call("commit") })
-			rootHeld = true
-		}
-		if refusal != nil {
-			tx.abort()
-		}
-	})
-	defer checkRoot.Release()
-	refusal = try(func() {
-		root = tx.get(packed.RootKey)
-		root.Set("onsuccess", checkRoot)
-		for _, span := range change.Deletes {
-			tx.delete(span)
-		}
-		for _, put := range change.Puts {
-			tx.put(put)
-		}
-	})
-
-	completed := make(chan bool, 1)
-	onComplete, onAbort := callback(func() { completed <- true }), callback(func() { completed <- false })
-	defer onComplete.Release()
-	defer onAbort.Release()
-	tx.handle.Set("oncomplete", onComplete)
-	tx.handle.Set("onabort", onAbort)
-	if refusal != nil {
-		tx.abort()
-	}
-	select {
-	case ok := <-completed:
-		if ok {
-			return true, nil
-		}
-		return rootHeld, cmp.Or(refusal, error(exceptionOf(tx.handle.Get("error"))))
-	case <-c.lost:
-		unset(tx.handle, "oncomplete", "onabort")
-		return rootHeld, cmp.Or(refusal, errLost)
-	}
-}
-
-// rootRefusal returns nil if the finished request found the expected root.
-func rootRefusal(request js.Value, expected []byte) error {
-	found, err := valueOf(request, packed.RootKey)
-	if err == nil && !bytes.Equal(found, expected) {
-		return packed.ErrMoved
-	}
-	return err
 }

@@ -43,11 +43,19 @@ func export(c *call, arguments struct {
 	return nil, c.store.Export(c.ctx, itemWriter{c}, &options)
 }
 
+// borrowedBytes are decoded without a copy: they stay in their message, which nothing changes.
+type borrowedBytes []byte
+
+func (b *borrowedBytes) UnmarshalBinary(data []byte) error {
+	*b = data
+	return nil
+}
+
 // hookReader reads what the "read" hook gives, which is no bytes at the end. It asks one piece ahead.
 type hookReader struct {
 	call  *call
 	next  *question
-	piece []byte
+	piece borrowedBytes
 	err   error
 }
 
@@ -91,6 +99,9 @@ func importChunk(c *call, arguments struct {
 	}
 	if arguments.Progress {
 		options.OnProgress = c.tellProgress
+	}
+	if options.Atomicity != core.PerStream {
+		defer collectSparingly()()
 	}
 	in := &hookReader{call: c, next: c.ask("read", nil)}
 	report, err := c.store.Import(c.ctx, in, &options)

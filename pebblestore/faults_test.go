@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 	"github.com/cockroachdb/pebble/v2/vfs/errorfs"
@@ -149,7 +150,13 @@ func TestAFailedReadIsNeitherDamageNorAnEmptyStream(t *testing.T) {
 	_, _, err := store.Load(ctx, "a")
 	wantCode(t, err, core.ErrUnavailable)
 	failing.Store(false)
-	if events, _, err := store.Load(ctx, "a"); err != nil || len(events) != 1 {
+	events, _, err := store.Load(ctx, "a")
+	// Pebble opens tables in the background too, and a read shares the failure of an opening that it joins.
+	for tries := 0; errors.Is(err, core.ErrUnavailable) && tries < 100; tries++ {
+		time.Sleep(time.Millisecond)
+		events, _, err = store.Load(ctx, "a")
+	}
+	if err != nil || len(events) != 1 {
 		t.Errorf("afterwards the stream has %d events, and %v", len(events), err)
 	}
 }

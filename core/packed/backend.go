@@ -149,13 +149,13 @@ func (e *edit) transition(err error) (*transition, error) {
 func (b *Backend) write(ctx context.Context, plan func(*reader) (*transition, error)) error {
 	b.writing.Lock()
 	defer b.writing.Unlock()
-	for fresh := false; ; fresh = true {
+	for fresh, moved := false, false; ; fresh = true {
 		if fresh || b.doubtful.Load() {
 			if err := b.refresh(ctx); err != nil {
 				return err
 			}
 		}
-		r := &reader{ctx: ctx, backend: b, state: b.current.Load()}
+		r := &reader{ctx: ctx, backend: b, state: b.current.Load(), maySpill: !moved}
 		t, err := plan(r)
 		if t == nil || err != nil {
 			// A refusal is only right if it was made on the newest state.
@@ -170,7 +170,7 @@ func (b *Backend) write(ctx context.Context, plan func(*reader) (*transition, er
 			continue
 		}
 		next, err := t.commit(b.engine)
-		if errors.Is(err, ErrMoved) {
+		if moved = errors.Is(err, ErrMoved); moved {
 			continue
 		}
 		if err != nil {

@@ -20,9 +20,9 @@ type builder struct {
 	drafts    []draft
 	// bytes counts what was added.
 	bytes int
-	// spill, if set, takes the drafts whenever Options.SpillBytes more were added.
-	spill   func([]draft)
-	spilled int
+	// spill, if set, stores the pages that have data whenever they come to Options.SpillBytes.
+	spill                    func([]*slot)
+	unspilled, spilledDrafts int
 
 	open     draft
 	page     pageBuilder
@@ -50,6 +50,10 @@ func (b *builder) add(key string, head, rest []byte) {
 		if len(b.open.slots) >= b.options.SegmentPages || len(b.hashes) >= maxFilterKeys || b.keyBytes >= maxIndexKeyBytes {
 			b.endSegment()
 		}
+		if b.spill != nil && b.unspilled >= b.options.SpillBytes {
+			b.spill(b.pagesWithData())
+			b.unspilled, b.spilledDrafts = 0, len(b.drafts)
+		}
 	}
 	if b.page.empty() && len(b.open.slots) == 0 {
 		b.open.first = strings.Clone(key)
@@ -70,17 +74,25 @@ func (b *builder) add(key string, head, rest []byte) {
 func (b *builder) endPage() {
 	made := b.page.finish()
 	b.open.slots = append(b.open.slots, made)
-	b.keyBytes += len(made.last)
+	b.keyBytes, b.unspilled = b.keyBytes+len(made.last), b.unspilled+len(made.data)
 }
 
 func (b *builder) endSegment() {
 	b.open.filter = newFilter(b.hashes)
 	b.drafts = append(b.drafts, b.open)
 	b.open, b.hashes, b.keyBytes = draft{}, b.hashes[:0], 0
-	if b.spill != nil && b.bytes-b.spilled >= b.options.SpillBytes {
-		b.spill(b.drafts)
-		b.drafts, b.spilled = nil, b.bytes
+}
+
+// pagesWithData returns the pages that are not stored yet.
+func (b *builder) pagesWithData() (pages []*slot) {
+	for _, d := range append(b.drafts[b.spilledDrafts:], b.open) {
+		for i := range d.slots {
+			if d.slots[i].data != nil {
+				pages = append(pages, &d.slots[i])
+			}
+		}
 	}
+	return pages
 }
 
 func (b *builder) finish() []draft {

@@ -54,7 +54,8 @@ type Change struct {
 	Spills []Spill
 }
 
-// ErrMoved is what Commit returns, having written nothing, when RootKey does not hold Change.Root.
+// ErrMoved is what Commit returns, having written nothing, when RootKey does not hold Change.Root,
+// or when the engine has lost the spills. The change is then planned again, without spills.
 var ErrMoved = errors.New("another writer moved the root")
 
 // Engine is the ordered key-value store under a packed backend.

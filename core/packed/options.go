@@ -29,7 +29,7 @@ type Options struct {
 
 // NativeOptions suit an engine on a local disk.
 func NativeOptions() Options {
-	return Options{TailCommits: 4096, TailBytes: 2 << 20, StreamPageBytes: 16 << 10, StepBytes: 8 << 20, CacheBytes: 48 << 20}
+	return Options{TailCommits: 4096, TailBytes: 2 << 20, StreamPageBytes: 16 << 10, StepBytes: 8 << 20, SpillBytes: 8 << 20, CacheBytes: 48 << 20}
 }
 
 // TinyOptions make a few events enough for packing and merging. They are for tests.
@@ -48,7 +48,7 @@ func (o Options) withDefaults() Options {
 	o.PageBytes = cmp.Or(o.PageBytes, 16<<10)
 	o.SegmentPages = cmp.Or(o.SegmentPages, 256)
 	o.StepBytes = cmp.Or(o.StepBytes, 1<<20)
-	o.SpillBytes = cmp.Or(o.SpillBytes, 8<<20)
+	o.SpillBytes = cmp.Or(o.SpillBytes, 1<<20)
 	o.Fanout = max(cmp.Or(o.Fanout, 6), 2)
 	o.CacheBytes = cmp.Or(o.CacheBytes, 24<<20)
 	return o

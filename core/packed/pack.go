@@ -108,10 +108,9 @@ func (e *edit) addToLog(log *packedLog, content logContent, last uint64) error {
 		return err
 	}
 	allSegments = slices.Clip(allSegments)
-	var eventSegments []segment
 	spills := newSpiller(e)
-	spills.serve(all, &allSegments)
-	spills.serve(events, &eventSegments)
+	spills.serve(all)
+	spills.serve(events)
 	var building sync.WaitGroup
 	building.Go(func() { content.buildAll(all) })
 	content.buildByStream(events, streams)
@@ -122,7 +121,7 @@ func (e *edit) addToLog(log *packedLog, content logContent, last uint64) error {
 	}
 
 	log.All = table{{Stamp: e.number(), Segments: append(allSegments, e.store(EventsGlobal, allDrafts)...)}}
-	log.Events = append(slices.Clip(log.Events), run{Stamp: e.number(), Segments: append(eventSegments, e.store(Events, eventDrafts)...), High: last})
+	log.Events = append(slices.Clip(log.Events), run{Stamp: e.number(), Segments: e.store(Events, eventDrafts), High: last})
 	log.Streams = append(slices.Clip(log.Streams), run{Stamp: e.number(), Segments: e.store(Streams, streams.finish())})
 	return nil
 }

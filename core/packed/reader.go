@@ -24,6 +24,8 @@ type reader struct {
 	// stale is set once the state is known to be out of date, and missed when a page had gone,
 	// which is damage unless the state has changed since.
 	stale, missed bool
+	// maySpill lets an edit of this state use a SpillingEngine.
+	maySpill bool
 }
 
 func (r *reader) get(keys []Key) ([][]byte, error) {

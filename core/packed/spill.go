@@ -3,6 +3,7 @@ package packed
 import (
 	"cmp"
 	"slices"
+	"strings"
 	"sync"
 )
 
@@ -26,18 +27,21 @@ func newSpiller(e *edit) *spiller {
 	return &spiller{engine: engine, edit: e}
 }
 
-// serve takes a builder's drafts whenever they are many, and adds their segments to stored.
-func (s *spiller) serve(b *builder, stored *[]segment) {
-	if s.engine == nil {
+// serve takes a builder's finished pages whenever they are many.
+func (s *spiller) serve(b *builder) {
+	if s.engine == nil || !s.edit.maySpill {
 		return
 	}
 	written := make(chan []Put, spillsAtOnce+1)
 	for range spillsAtOnce {
 		written <- nil
 	}
-	b.spill = func(drafts []draft) {
+	b.spill = func(pages []*slot) {
 		s.mutex.Lock()
-		*stored = append(*stored, s.edit.store(b.partition, drafts)...)
+		for _, page := range pages {
+			s.edit.put(b.partition, page)
+			page.last, page.data = strings.Clone(page.last), nil
+		}
 		puts := s.takePuts(b.partition)
 		s.mutex.Unlock()
 		s.writing.Go(func() {
