@@ -18,21 +18,15 @@ func (v *View) WritePage(out io.Writer, scope Scope, after Cursor, size int) (Cu
 	if err != nil {
 		return after, err
 	}
-	var rows []Row
-	positions := Window{Low: after.Position + 1, High: cursor.Newest, Bytes: size + firstPageBytes}
-	for row, err := range v.eachRow(scope.ranges(), positions) {
-		if err != nil {
-			return after, err
-		}
-		if size <= 0 && len(rows) > 0 && !sameAppend(&rows[len(rows)-1], &row) {
-			// The last append may go on outside the scope, and the cursor must be past all of it.
-			cursor.Position = row.Position - 1
-			break
-		}
-		rows, size = append(rows, row), size-len(row.Stream)-len(row.Body)
+	rows, size, err := v.pageRows(scope.ranges(), after.Position, &cursor, size)
+	if err != nil {
+		return after, err
 	}
 	if len(rows) == 0 {
 		return cursor, nil
+	}
+	if buffer, ok := out.(*bytes.Buffer); ok {
+		buffer.Grow(size + (len(rows)+1)*framingBytes)
 	}
 	marks, err := v.marksSince(after.Position, rows)
 	page := sectionWriter{Writer: chunk.NewWriter(out, chunk.Header{})}
@@ -55,6 +49,32 @@ func (v *View) WritePage(out io.Writer, scope Scope, after Cursor, size int) (Cu
 		return after, err
 	}
 	return cursor, page.Close()
+}
+
+// framingBytes is about what a chunk adds to an event's stream id and body.
+const framingBytes = 24
+
+// pageRows returns a page's rows and their size. If more follow, it moves the cursor back to the page's end.
+func (v *View) pageRows(streams []Range, after uint64, cursor *Cursor, wanted int) (rows []Row, size int, err error) {
+	for positions := (Window{Low: after + 1, High: cursor.Newest}); !positions.empty(); {
+		// A backend may count more of a row than its id and its body.
+		positions.Bytes = max(wanted-size, 0)/8*9 + firstPageBytes
+		more, covered, err := v.AllRows(streams, positions)
+		if err != nil {
+			return nil, 0, err
+		}
+		rows = appendRows(rows, more)
+		for i := len(rows) - len(more); i < len(rows); i++ {
+			if size >= wanted && i > 0 && !sameAppend(&rows[i-1], &rows[i]) {
+				// The last append may go on outside the scope, and the cursor must be past all of it.
+				cursor.Position = rows[i].Position - 1
+				return rows[:i], size, nil
+			}
+			size += len(rows[i].Stream) + len(rows[i].Body)
+		}
+		positions.advancePast(covered)
+	}
+	return rows, size, nil
 }
 
 func sameAppend(a, b *Row) bool {

@@ -22,8 +22,8 @@ type reply struct {
 	landed map[string]core.Settlement
 }
 
-func (r *round) read(ctx context.Context, response *wire.Response) (*reply, error) {
-	reply := &reply{Response: response, landed: map[string]core.Settlement{}}
+func (r *round) read(response *response) (*reply, error) {
+	reply := &reply{Response: response.Response, landed: map[string]core.Settlement{}}
 	var err error
 	if reply.cursor, err = core.ParseCursor(response.Cursor); err != nil || response.Cursor == "" || len(response.Answers) != len(r.request.Ask) {
 		return nil, core.Errorf(core.ErrMalformed, "the server's response does not fit the request")
@@ -47,15 +47,15 @@ func (r *round) read(ctx context.Context, response *wire.Response) (*reply, erro
 			reply.settlements = append(reply.settlements, core.Settlement{Sequence: batch.sequence, Position: answer.Position, Author: response.Subject})
 		}
 	}
-	reply.page, err = core.ReadPage(ctx, response.Page)
+	reply.page, err = response.page()
 	return reply, err
 }
 
 func (r *reply) caughtUp() bool { return r.cursor.Position == r.cursor.Newest }
 
 // apply stores a response in one transaction: its page, its cursor and its verdicts.
-func (s *session) apply(ctx context.Context, r *round, response *wire.Response) (result progress, err error) {
-	reply, err := r.read(ctx, response)
+func (s *session) apply(ctx context.Context, r *round, response *response) (result progress, err error) {
+	reply, err := r.read(response)
 	if err != nil {
 		return result, err
 	}

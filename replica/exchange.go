@@ -29,8 +29,14 @@ type stranger struct{ storeID, subject string }
 
 func (s *stranger) Error() string { return "store " + s.storeID + ", user " + s.subject }
 
+// response is a server's response, whose page is checked by whoever first asks for it.
+type response struct {
+	*wire.Response
+	page func() (*core.Page, error)
+}
+
 // exchange sends a request, and returns a response that is from the replica's own store and user.
-func (r *Replica) exchange(ctx context.Context, request *wire.Request) (*wire.Response, error) {
+func (r *Replica) exchange(ctx context.Context, request *wire.Request) (*response, error) {
 	encoded, err := r.send(ctx, wire.Encode(request))
 	if err != nil {
 		return nil, core.AsError(err)
@@ -58,12 +64,12 @@ func (r *Replica) send(ctx context.Context, request []byte) ([]byte, error) {
 	}
 }
 
-func (r *Replica) receive(request *wire.Request, encoded []byte) (*wire.Response, error) {
-	var response wire.Response
-	if err := wire.Decode(encoded, &response); err != nil {
+func (r *Replica) receive(request *wire.Request, encoded []byte) (*response, error) {
+	var message wire.Response
+	if err := wire.Decode(encoded, &message); err != nil {
 		return nil, err
 	}
-	met := &stranger{response.StoreID, response.Subject}
+	met := &stranger{message.StoreID, message.Subject}
 	switch {
 	case met.storeID == "" || met.subject == "":
 		return nil, core.Errorf(core.ErrMalformed, "the server's response names no store or no user")
@@ -74,5 +80,5 @@ func (r *Replica) receive(request *wire.Request, encoded []byte) (*wire.Response
 		r.credentials.swap(r.credentials.swap("", ""), "")
 		return nil, core.Errorf(core.ErrWrongUser, "the replica belongs to %s, but the server answers as %w", request.Subject, met)
 	}
-	return &response, nil
+	return &response{&message, sync.OnceValues(func() (*core.Page, error) { return core.ReadPage(context.Background(), message.Page) })}, nil
 }

@@ -18,7 +18,7 @@ type flight struct {
 }
 
 type exchanged struct {
-	response *wire.Response
+	response *response
 	err      error
 }
 
@@ -27,7 +27,11 @@ func (l *loop) launch(ctx context.Context, request *wire.Request) *flight {
 	ctx, f.cancel = context.WithCancel(ctx)
 	l.stopped.Go(func() {
 		response, err := l.exchange(ctx, request)
-		f.done <- exchanged{response, err}
+		if f.done <- (exchanged{response, err}); err == nil {
+			// If the loop is still storing the page before, this one is checked meanwhile.
+			runtime.Gosched()
+			_, _ = response.page()
+		}
 	})
 	return f
 }

@@ -118,7 +118,7 @@ func (l *loop) round(ctx context.Context) error {
 		return result.err
 	}
 	l.session.refused = false
-	l.fetchAhead(ctx, r.following(result.response))
+	l.fetchAhead(ctx, r.following(result.response.Response))
 	reached, err := l.session.apply(ctx, r, result.response)
 	if err == nil {
 		l.report(reached)

@@ -243,7 +243,7 @@ func (w *world) receive(m *message) (reached progress) {
 	t.round = nil
 	response := must(t.receive(m.round.request, m.response))
 	if w.fault.response != nil {
-		w.fault.response(m.round.request, response)
+		w.fault.response(m.round.request, response.Response)
 	}
 	reached, err := t.session.apply(background, m.round, response)
 	tolerate(err)

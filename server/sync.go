@@ -39,8 +39,7 @@ func serveSync(c *call) error {
 		return err
 	}
 	c.setType(wire.MediaType)
-	_, err = c.Write(wire.Encode(&s.response))
-	return err
+	return wire.Write(c, &s.response)
 }
 
 func (s *syncCall) read() error {

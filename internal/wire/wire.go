@@ -2,6 +2,8 @@
 package wire
 
 import (
+	"io"
+
 	"github.com/fxamacker/cbor/v2"
 
 	"github.com/ferrylog/ferrylog/core"
@@ -117,6 +119,9 @@ func Encode(message any) []byte {
 	}
 	return encoded
 }
+
+// Write is Encode without a copy of the message.
+func Write(out io.Writer, message any) error { return cbor.NewEncoder(out).Encode(message) }
 
 var decoding, _ = cbor.DecOptions{MaxArrayElements: maxItems, DupMapKey: cbor.DupMapKeyEnforcedAPF}.DecMode()
 
