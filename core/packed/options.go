@@ -48,7 +48,7 @@ func (o Options) withDefaults() Options {
 	o.PageBytes = cmp.Or(o.PageBytes, 16<<10)
 	o.SegmentPages = cmp.Or(o.SegmentPages, 256)
 	o.StepBytes = cmp.Or(o.StepBytes, 1<<20)
-	o.SpillBytes = cmp.Or(o.SpillBytes, 1<<20)
+	o.SpillBytes = cmp.Or(o.SpillBytes, 300_000)
 	o.Fanout = max(cmp.Or(o.Fanout, 6), 2)
 	o.CacheBytes = cmp.Or(o.CacheBytes, 24<<20)
 	return o
