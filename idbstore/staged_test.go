@@ -21,6 +21,7 @@ func TestStagedQuota(t *testing.T) {
 	engine := open(t, stagedName)
 	must(t, engine.Commit(step(1)))
 	wantError(t, engine.Commit(withPages(step(2), 100, 60_000)), core.ErrQuota)
+	wantError(t, engine.Commit(spillFor(t, engine, withPages(step(2), 100, 60_000))), core.ErrQuota)
 	wantStep(t, engine, 1)
 	// Chromium counts the aborted write against the quota until it tidies its files.
 	host(t, "quota?bytes=100000000")
