@@ -92,7 +92,7 @@ func (d *rowDecoder) decode(f *fetched) (core.Row, error) {
 		d.ids.Write(stream)
 		d.stream = d.ids.String()[d.ids.Len()-len(stream):]
 	}
-	row := core.Row{Stream: d.stream, Position: f.number(atPosition), Version: body.Version, Body: d.slab[start:len(d.slab):len(d.slab)]}
+	row := core.Row{Stream: d.stream, Position: f.number(atPosition), Version: body.Version, Body: d.slab[start:len(d.slab):len(d.slab)], Private: true}
 	if rowChecksum(&row) != f.number(atChecksum) {
 		return row, corruptIn(row.Stream, "the row at position %d (version %d of stream %q) fails its checksum", row.Position, row.Version, row.Stream)
 	}

@@ -22,12 +22,14 @@ type exchanged struct {
 	err      error
 }
 
+const largePageBytes = 64 << 10
+
 func (l *loop) launch(ctx context.Context, request *wire.Request) *flight {
 	f := &flight{request: request, asked: l.asked, done: make(chan exchanged, 1)}
 	ctx, f.cancel = context.WithCancel(ctx)
 	l.stopped.Go(func() {
 		response, err := l.exchange(ctx, request)
-		if f.done <- (exchanged{response, err}); err == nil {
+		if f.done <- (exchanged{response, err}); err == nil && len(response.Page) > largePageBytes {
 			// If the loop is still storing the page before, this one is checked meanwhile.
 			runtime.Gosched()
 			_, _ = response.page()

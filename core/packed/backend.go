@@ -121,11 +121,15 @@ type transition struct {
 }
 
 // commit returns the state after the change.
-func (t *transition) commit(engine Engine) (next *state, err error) {
+func (b *Backend) commit(t *transition) (next *state, err error) {
 	var preparing sync.WaitGroup
 	var nextErr error
-	preparing.Go(func() { next, nextErr = t.next() })
-	err = engine.Commit(t.change)
+	if prepare := func() { next, nextErr = t.next() }; b.options.InstantCommits {
+		prepare()
+	} else {
+		preparing.Go(prepare)
+	}
+	err = b.engine.Commit(t.change)
 	preparing.Wait()
 	if err == nil && t.landed != nil {
 		t.landed()
@@ -169,7 +173,7 @@ func (b *Backend) write(ctx context.Context, plan func(*reader) (*transition, er
 			}
 			continue
 		}
-		next, err := t.commit(b.engine)
+		next, err := b.commit(t)
 		if moved = errors.Is(err, ErrMoved); moved {
 			continue
 		}

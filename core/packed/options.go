@@ -23,6 +23,8 @@ type Options struct {
 	// MergeInline merges before a commit returns rather than in the background, which makes the
 	// order of all writes repeatable.
 	MergeInline bool
+	// InstantCommits says that the engine never waits, so that nothing is gained by working beside it.
+	InstantCommits bool
 	// StoreID is the id that a new store gets. It is random if left empty.
 	StoreID string
 }
