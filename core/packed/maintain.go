@@ -13,7 +13,23 @@ const (
 	// With more than runsPerFanout times Options.Fanout in a table, writers help with merging,
 	// so that reads stay fast however hard they write.
 	runsPerFanout = 8
+	// A merge of more than longMergeSteps would hold up commit after commit. It waits for a quiet
+	// time, unless its table has half the runs at which writers help.
+	longMergeSteps = 8
 )
+
+// pace says which merges are due.
+type pace struct {
+	fanout int
+	// A merge of more than longBytes is due only in a table of more than manyRuns.
+	longBytes, manyRuns int
+}
+
+func (o *Options) quietPace() pace { return pace{fanout: o.Fanout} }
+
+func (o *Options) busyPace() pace {
+	return pace{2 * o.Fanout, longMergeSteps * o.StepBytes, runsPerFanout * o.Fanout / 2}
+}
 
 // maintenance runs merges in a goroutine that lives only while there may be work.
 type maintenance struct {
@@ -31,9 +47,9 @@ type maintenance struct {
 func (b *Backend) afterPacking(ctx context.Context) {
 	_ = b.finishErasing(ctx)
 	for more := true; more && (b.options.MergeInline || b.tooManyRuns()); {
-		more, _ = b.mergeStep(ctx, b.options.Fanout)
+		more, _ = b.mergeStep(ctx, b.options.quietPace())
 	}
-	if !b.options.MergeInline && b.current.Load().manifest.pickMerge(b.options.Fanout) != nil {
+	if !b.options.MergeInline && b.current.Load().manifest.pickMerge(b.options.quietPace()) != nil {
 		b.startMaintenance()
 	}
 }
@@ -62,15 +78,15 @@ func (b *Backend) finishErasing(ctx context.Context) (err error) {
 }
 
 // mergeStep takes one step, and says whether there was one to take.
-func (b *Backend) mergeStep(ctx context.Context, fanout int) (found bool, err error) {
+func (b *Backend) mergeStep(ctx context.Context, due pace) (found bool, err error) {
 	b.maintenance.stepping.Lock()
 	defer b.maintenance.stepping.Unlock()
-	if b.current.Load().manifest.pickMerge(fanout) == nil {
+	if b.current.Load().manifest.pickMerge(due) == nil {
 		return false, nil
 	}
 	var step *merge
 	err = b.read(ctx, func(r *reader) error {
-		if step = r.state.manifest.pickMerge(fanout); step == nil {
+		if step = r.state.manifest.pickMerge(due); step == nil {
 			return nil
 		}
 		return step.build(r)
@@ -115,11 +131,11 @@ func (b *Backend) maintain() {
 	quietSince := int64(-1)
 	for {
 		commits := b.commits.Load()
-		fanout := b.options.Fanout
+		due := b.options.quietPace()
 		if commits != quietSince {
-			fanout *= 2
+			due = b.options.busyPace()
 		}
-		found, err := b.mergeStep(ctx, fanout)
+		found, err := b.mergeStep(ctx, due)
 		if err != nil || !found && commits == quietSince {
 			return
 		}

@@ -37,11 +37,11 @@ type merge struct {
 
 // pickMerge returns the smallest merge that is under way or due, or nil. Taking the smallest first
 // keeps new runs from piling up behind a long one.
-func (m *manifest) pickMerge(fanout int) (best *merge) {
+func (m *manifest) pickMerge(due pace) (best *merge) {
 	for place, target := range m.mergeables() {
 		t := *target.table
 		consider := func(start, end, bytes int) {
-			if best == nil || bytes < best.bytes {
+			if (best == nil || bytes < best.bytes) && (bytes <= due.longBytes || len(t) > due.manyRuns) {
 				best = &merge{place: place, runs: t[start:end], oldest: start == 0, bytes: bytes}
 			}
 		}
@@ -57,7 +57,7 @@ func (m *manifest) pickMerge(fanout int) (best *merge) {
 				for end < len(t) && t[end].Inputs == 0 {
 					end++
 				}
-				if from, to := likeSized(sizes[start:end], fanout); to > from {
+				if from, to := likeSized(sizes[start:end], due.fanout); to > from {
 					consider(start+from, start+to, sum(sizes[start+from:start+to]))
 				}
 			}
