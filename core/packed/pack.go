@@ -4,7 +4,6 @@ import (
 	"encoding/binary"
 	"errors"
 	"slices"
-	"sort"
 	"sync"
 
 	"github.com/ferrylog/ferrylog/core"
@@ -163,11 +162,7 @@ func (c *logContent) buildAll(b *builder) {
 }
 
 func (c *logContent) buildByStream(eventPages, streamPages *builder) {
-	order := make([]int32, len(c.streams))
-	for i := range order {
-		order[i] = int32(i)
-	}
-	sort.Slice(order, func(a, b int) bool { return c.streams[order[a]].ID < c.streams[order[b]].ID })
+	order := inKeyOrder(len(c.streams), func(i int32) string { return c.streams[i].ID })
 
 	// A counting sort by stream, which keeps each stream's rows in order.
 	next := make([]int, len(c.streams))
@@ -177,8 +172,8 @@ func (c *logContent) buildByStream(eventPages, streamPages *builder) {
 		}
 	}
 	total := 0
-	for _, i := range order {
-		next[i], total = total, total+next[i]
+	for _, stream := range order {
+		next[stream.index], total = total, total+next[stream.index]
 	}
 	sorted := make([]*core.Row, total)
 	for piece, indexes := range c.streamOfRow {
@@ -198,7 +193,8 @@ func (c *logContent) buildByStream(eventPages, streamPages *builder) {
 		}
 	}
 	start := 0
-	for _, i := range order {
+	for _, ranked := range order {
+		i := ranked.index
 		stream := &c.streams[i]
 		var erasures []*core.Row
 		for at := start; at < next[i]; at++ {
@@ -246,8 +242,7 @@ func (e *edit) packRecords(commit *core.Commit) (err error) {
 			return err
 		}
 	}
-	newer := slices.Clone(commit.Records)
-	sort.Slice(newer, func(a, b int) bool { return newer[a].Key < newer[b].Key })
+	newer := sortedByKey(commit.Records, func(i int32) string { return commit.Records[i].Key })
 	b := newBuilder(Records, &e.backend.options)
 	entries := &scan{}
 	entries.start(older, newer)

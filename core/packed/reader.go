@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"sort"
 
 	"github.com/ferrylog/ferrylog/chunk"
 	"github.com/ferrylog/ferrylog/core"
@@ -127,7 +126,7 @@ func (r *reader) lookup(partition Partition, t table, probes []probe, found func
 	}
 	// In order, the probes of one page come together.
 	if len(probes) > 1 {
-		sort.Slice(probes, func(a, b int) bool { return probes[a].key < probes[b].key })
+		probes = sortedByKey(probes, func(i int32) string { return probes[i].key })
 	}
 	for i := len(t) - 1; i >= 0 && len(probes) > 0 && err == nil; i-- {
 		probes, err = r.lookupInRun(partition, &t[i], probes, found)
