@@ -202,8 +202,10 @@ func sendEvents(events iter.Seq2[*core.RawEvent, error], send func(page any) err
 func pageOf(events []core.Event) *eventPage {
 	w := new(pageWriter)
 	w.room(partRows, len(events)*rowBytes)
-	for event := range rawEvents(events) {
-		w.add(event)
+	var raw core.RawEvent
+	for i := range events {
+		raw = events[i].Raw()
+		w.add(&raw)
 	}
 	return &w.page
 }

@@ -114,7 +114,7 @@ func lock(disk vfs.FS, dir string) (*pebble.Lock, error) {
 	held, err := pebble.LockDirectory(dir, disk)
 	if _, badFile := errors.AsType[*fs.PathError](err); err != nil && !badFile {
 		return nil, core.Errorf(core.ErrBlocked,
-			"the store in %s is open in another program; if that is a server, use the server's URL in place of the directory", dir)
+			"the store in %s is open in another program; stop that or, for a command that takes one, give a server's URL", dir)
 	}
 	return held, err
 }

@@ -14,6 +14,7 @@ var readTests = []test{
 	{"AStreamInBothDirections", readsAStream},
 	{"AllWithBoundsAndFilters", readsAll},
 	{"ManyPages", readsManyPages},
+	{"RawAndLong", readsRawAndLong},
 	{"EndsThoughWritersGoOn", readEnds},
 	{"ListsByPath", listsByPath},
 	{"ListsManyStreamsLazilyAtOneMoment", listsManyStreams},
@@ -81,6 +82,32 @@ func readsManyPages(s *subject) {
 		same(s, "a stream", need(collect(s.ReadStream(s.ctx, "bulk/3", &core.ReadOptions{Backward: backward})))(s.t), one)
 		slices.Reverse(all)
 		slices.Reverse(one)
+	}
+}
+
+// readsRawAndLong reads enough for the memory of early pages' rows to be used again.
+func readsRawAndLong(s *subject) {
+	const count, size = 1500, 4000
+	payloadOf := func(version uint64) string { return fmt.Sprintf("%-*d", size, version) }
+	events := make([]core.NewEvent, count)
+	for i := range events {
+		events[i] = core.NewEvent{Type: "Long", Payload: []byte(payloadOf(uint64(i + 1)))}
+	}
+	need(s.Append(s.ctx, "long", events, nil))(s.t)
+	kept := s.all()
+	equal(s, "the number of events", len(kept), count)
+	loaded, head, err := s.LoadRaw(s.ctx, "long")
+	equal(s, "the loaded head's version", need(head.Version, err)(s.t), count)
+	for _, read := range []iter.Seq2[*core.RawEvent, error]{s.ReadAllRaw(s.ctx, nil), s.ReadStreamRaw(s.ctx, "long", nil), loaded} {
+		var version uint64
+		for raw, err := range read {
+			event := kept[version]
+			version++
+			equal(s, "a raw event", fmt.Sprint(need(raw, err)(s.t).Stream, raw.Version, raw.Position, string(raw.Type), string(raw.AppendID), raw.Index),
+				fmt.Sprint(event.Stream, version, event.Position, event.Type, event.ID.Append, event.ID.Index))
+			equal(s, "the payloads", [2]string{string(raw.Payload), string(event.Payload)}, [2]string{payloadOf(version), payloadOf(version)})
+		}
+		equal(s, "the number of raw events", version, count)
 	}
 }
 
