@@ -5,10 +5,13 @@ package idbstore
 import (
 	"cmp"
 	"errors"
+	"slices"
 
 	"github.com/ferrylog/ferrylog/core"
 	"github.com/ferrylog/ferrylog/core/packed"
 )
+
+const lostSpill packed.Spill = "lost"
 
 // Spill begins the next commit's transaction early, so that the browser stores some pages while Go
 // builds the rest. If Go waits for the browser before that Commit, the spills are lost.
@@ -16,9 +19,12 @@ func (e *engine) Spill(puts []packed.Put) (packed.Spill, error) {
 	e.spilling.Lock()
 	defer e.spilling.Unlock()
 	if e.spilled == nil {
-		conn, err := e.connection()
-		if err != nil {
-			return "", err
+		e.mu.Lock()
+		conn := e.conn
+		e.mu.Unlock()
+		if conn == nil {
+			// Reopening is left to the commit's next plan, which tries a bounded number of times in all.
+			return lostSpill, nil
 		}
 		conn.enter()
 		e.spilled = conn.beginWrite(1<<partitionCount - 1)
@@ -55,9 +61,13 @@ func (e *engine) Commit(change *packed.Change) (err error) {
 	write := func(change *packed.Change) error {
 		return e.attempt(func(conn *connection) error { return judge(conn.write(change, nil)) })
 	}
-	if len(change.Spills) == 0 {
+	switch {
+	case len(change.Spills) == 0:
 		err = write(change)
-	} else {
+	case slices.Contains(change.Spills, lostSpill):
+		e.DropSpills()
+		return packed.ErrMoved
+	default:
 		err = packed.ErrMoved
 		e.endSpilled(func(w *writing) { err = judge(w.finish(change, nil)) })
 		if failure, fromBrowser := errors.AsType[exception](err); fromBrowser && failure.name != "QuotaExceededError" {

@@ -86,6 +86,19 @@ func TestASpilledCommitWhoseAnswerWasLostHasAnUnknownOutcome(t *testing.T) {
 	wantSpilledStep(t, engine, 1)
 }
 
+func TestASpillWithoutAConnectionIsLostThoughLaterOnesHaveOne(t *testing.T) {
+	shared := open(t, freshName())
+	opens, _ := patch(t, "IDBFactory.open", `return real()`)
+	shared.(*engine).drop(shared.(*engine).conn)
+	change := spillFor(t, shared, step(1))
+	if opens.Length() != 0 {
+		t.Error("a spill opened the database")
+	}
+	wantStep(t, shared, 0)
+	wantError(t, shared.Commit(spillFor(t, shared, change)), packed.ErrMoved)
+	wantSpilledStep(t, shared, 0)
+}
+
 func TestALargeAppendLandsThoughItsSpillsAreLost(t *testing.T) {
 	store := openStore(t, freshName())
 	// The first write transaction is the one that starts with spills.

@@ -92,6 +92,8 @@ func importChunk(c *call, arguments struct {
 	Atomicity                  core.Atomicity
 	SkipPresent, ApplyErasures bool
 	Route, Progress            bool
+	// AtHand says that the input will not keep the import waiting.
+	AtHand bool
 }) (any, error) {
 	options := core.ImportOptions{Atomicity: arguments.Atomicity, SkipPresent: arguments.SkipPresent, ApplyErasures: arguments.ApplyErasures}
 	if arguments.Route {
@@ -100,7 +102,7 @@ func importChunk(c *call, arguments struct {
 	if arguments.Progress {
 		options.OnProgress = c.tellProgress
 	}
-	if options.Atomicity != core.PerStream {
+	if arguments.AtHand && options.Atomicity != core.PerStream {
 		defer collectSparingly()()
 	}
 	in := &hookReader{call: c, next: c.ask("read", nil)}

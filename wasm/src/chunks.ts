@@ -124,7 +124,8 @@ export async function importChunk(bridge: Bridge, input: ChunkInput, options?: I
   })
   try {
     const wanted = { route: route !== undefined, progress: onProgress !== undefined }
-    return await bridge.callReported('import', { ...args, ...wanted }, { signal, hooks, writes: true }, toReport)
+    const all = { ...args, ...wanted, atHand: source.size !== undefined }
+    return await bridge.callReported('import', all, { signal, hooks, writes: true }, toReport)
   } finally {
     source.close()
   }
