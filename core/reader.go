@@ -5,7 +5,7 @@ import (
 	"iter"
 )
 
-// eventReader goes through a reading event by event. Once that proves long, it fetches a page ahead.
+// eventReader goes through a reading event by event. Unless that has a limit, it fetches a page ahead.
 type eventReader struct {
 	store *Store
 	// readPage has the rows that are left of the page in hand.
@@ -98,7 +98,7 @@ func (r *eventReader) turnPage(ctx context.Context) {
 		return
 	}
 	r.readPage = r.store.nextPage(ctx, r.next, nil)
-	if r.more() && r.next.window.Bytes == pageBytes && !r.limited {
+	if r.more() && !r.limited {
 		store, page := r.store, r.readPage
 		r.take, r.stop = fetchAhead(func(spent readPage) (readPage, bool) {
 			page = store.nextPage(ctx, page.next, spent.rows)
