@@ -5,12 +5,14 @@ import (
 	"iter"
 )
 
-// eventReader goes through a reading event by event. Unless that has a limit, it fetches a page ahead.
+// eventReader goes through a reading event by event. Once that proves long, it fetches a page ahead.
 type eventReader struct {
 	store *Store
 	// readPage has the rows that are left of the page in hand.
 	readPage
 	limited bool
+	// eager says that the caller wants more than the first page, as one does that passes events on.
+	eager bool
 	// take and stop are those of fetchAhead, once that has begun.
 	take func() readPage
 	stop func()
@@ -55,6 +57,7 @@ func (r eventReader) events(ctx context.Context) iter.Seq2[Event, error] {
 }
 
 func (r eventReader) rawEvents(ctx context.Context) iter.Seq2[*RawEvent, error] {
+	r.eager = true
 	return func(yield func(*RawEvent, error) bool) {
 		r := r
 		var raw RawEvent
@@ -98,7 +101,7 @@ func (r *eventReader) turnPage(ctx context.Context) {
 		return
 	}
 	r.readPage = r.store.nextPage(ctx, r.next, nil)
-	if r.more() && !r.limited {
+	if r.more() && !r.limited && (r.eager || r.next.window.Bytes == pageBytes) {
 		store, page := r.store, r.readPage
 		r.take, r.stop = fetchAhead(func(spent readPage) (readPage, bool) {
 			page = store.nextPage(ctx, page.next, spent.rows)
