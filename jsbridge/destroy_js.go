@@ -30,11 +30,13 @@ func (c *call) guardUnsent(where location) (deleted bool, err error) {
 	if c.store == nil {
 		return false, errClosed
 	}
-	c.session.setStore(nil)
+	// If the store stays, the calls that came meanwhile must not have found it closed.
+	release := c.session.holdCalls()
 	defer func() {
-		if err != nil {
-			c.session.setStore(c.store)
+		if err == nil {
+			c.session.setStore(nil)
 		}
+		release()
 	}()
 	// An empty transaction waits for the appends that are queued.
 	if err := c.store.Update(c.ctx, func(*core.Tx) error { return nil }); err != nil {
@@ -50,4 +52,20 @@ func (c *call) guardUnsent(where location) (deleted bool, err error) {
 	}
 	err = idbstore.DestroyIf(c.ctx, where.Name, check)
 	return err == nil, err
+}
+
+// holdCalls keeps later calls waiting until release, which starts them in order.
+func (s *session) holdCalls() (release func()) {
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	s.holding = true
+	return func() {
+		s.mutex.Lock()
+		held := s.held
+		s.holding, s.held = false, nil
+		s.mutex.Unlock()
+		for _, f := range held {
+			s.take(f)
+		}
+	}
 }

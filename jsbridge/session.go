@@ -39,6 +39,9 @@ type session struct {
 	lastQuestion uint32
 	feeds        feeds
 	out          bytes.Buffer
+	// While holding, calls and their steering wait in held.
+	holding bool
+	held    []frame
 }
 
 func newSession(h host) *session {
@@ -87,13 +90,25 @@ func (s *session) receive(message []byte) error {
 			return err
 		}
 		message = rest
-		if f.kind == kindCall {
-			s.start(f)
-		} else {
-			s.steer(f)
-		}
+		s.take(f)
 	}
 	return nil
+}
+
+func (s *session) take(f frame) {
+	s.mutex.Lock()
+	hold := s.holding && f.kind != kindAnswer && f.kind != kindRefusal
+	if hold {
+		s.held = append(s.held, f)
+	}
+	s.mutex.Unlock()
+	switch {
+	case hold:
+	case f.kind == kindCall:
+		s.start(f)
+	default:
+		s.steer(f)
+	}
 }
 
 func (s *session) start(f frame) {

@@ -147,7 +147,7 @@ func TestTwoPeopleShareATabletOffline(t *testing.T) {
 	shared.do(`
 		await press('ann'); await press('Claim'); await see('Pump: ann (unsent)')
 		await enter('title', 'Gate'); await see('offline, 2 unsent')
-		await press('Remove me from this tablet'); await until('a refusal', () => document.querySelector('[role=alert]')?.innerText)
+		await press('Remove me from this tablet'); await until('a refusal', () => document.querySelector('[role=alert]').innerText)
 		await press('Hand over'); await press('bob'); await enter('title', 'Mast'); await see('offline, 1 unsent')`)
 	office.do(`await press('Claim')`)
 	s.hasJobs("Pump:cy:cy")

@@ -43,7 +43,8 @@ export default {
       assert.deepInclude(await store.sync.status(), { state: 'offline', paused: true, pending: 1 })
       const conflicts = liveConflicts(store)
       assert.strictEqual(await conflicts.get(), await conflicts.get())
-      await rejects(store.destroy(), 'unsent')
+      const [, meanwhile] = await Promise.all([rejects(store.destroy(), 'unsent'), store.head('a')])
+      assert.strictEqual(meanwhile.version, 2)
       await Promise.all([rejects(result.verdict(), 'closed'), rejects(store.sync.flush(), 'closed'), store.close()])
     } finally {
       await store.close()
