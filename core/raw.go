@@ -20,11 +20,9 @@ type RawEvent struct {
 
 // Raw gives the event as a RawEvent, which shares its bytes.
 func (e *Event) Raw() RawEvent {
-	return RawEvent{
-		Stream: e.Stream, Position: e.Position, Version: e.Version, SchemaVersion: e.SchemaVersion, Type: bytesOf(e.Type),
-		Payload: e.Payload, Metadata: e.Metadata, AppendID: bytesOf(e.ID.Append), Index: e.ID.Index,
-		Time: toMillis(e.Time), Author: bytesOf(e.Author), ReceivedAt: toMillis(e.ReceivedAt),
-	}
+	raw := RawEvent{Stream: e.Stream, Position: e.Position, Body: new(e.NewEvent()).Body(e.Version)}
+	raw.AppendID, raw.Index, raw.Author, raw.ReceivedAt = bytesOf(e.ID.Append), e.ID.Index, bytesOf(e.Author), toMillis(e.ReceivedAt)
+	return raw
 }
 
 // take fills e from a row, unless that is an erasure or, where types are given, of another type.

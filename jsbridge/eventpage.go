@@ -202,10 +202,8 @@ func sendEvents(events iter.Seq2[*core.RawEvent, error], send func(page any) err
 func pageOf(events []core.Event) *eventPage {
 	w := new(pageWriter)
 	w.room(partRows, len(events)*rowBytes)
-	var raw core.RawEvent
-	for i := range events {
-		raw = events[i].Raw()
-		w.add(&raw)
+	for event := range rawEvents(events) {
+		w.add(event)
 	}
 	return &w.page
 }

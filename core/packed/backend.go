@@ -112,29 +112,29 @@ func (b *Backend) read(ctx context.Context, use func(*reader) error) error {
 	return b.write(ctx, func(r *reader) (*transition, error) { return nil, use(r) })
 }
 
-// transition is a change to the engine, and a way to the state after it.
+// transition is a change to the engine, and the state after it.
 type transition struct {
 	change *Change
-	// next runs while the change is being committed, and landed, if set, once it has been.
-	next   func() (*state, error)
-	landed func()
+	next   *state
+	// complete, if set, finishes next while the change is being committed. landed runs once it has been.
+	complete func() error
+	landed   func()
 }
 
-// commit returns the state after the change.
-func (b *Backend) commit(t *transition) (next *state, err error) {
-	var preparing sync.WaitGroup
-	var nextErr error
-	if prepare := func() { next, nextErr = t.next() }; b.options.InstantCommits {
-		prepare()
-	} else {
-		preparing.Go(prepare)
+func (b *Backend) commit(t *transition) error {
+	var completing sync.WaitGroup
+	var completeErr error
+	if t.complete != nil && b.options.InstantCommits {
+		completeErr = t.complete()
+	} else if t.complete != nil {
+		completing.Go(func() { completeErr = t.complete() })
 	}
-	err = b.engine.Commit(t.change)
-	preparing.Wait()
+	err := b.engine.Commit(t.change)
+	completing.Wait()
 	if err == nil && t.landed != nil {
 		t.landed()
 	}
-	return next, cmp.Or(err, nextErr)
+	return cmp.Or(err, completeErr)
 }
 
 func (e *edit) transition(err error) (*transition, error) {
@@ -145,7 +145,7 @@ func (e *edit) transition(err error) (*transition, error) {
 		return nil, err
 	}
 	change, next := e.finish()
-	return &transition{change, func() (*state, error) { return next, nil }, e.cacheNewPages}, nil
+	return &transition{change: change, next: next, landed: e.cacheNewPages}, nil
 }
 
 // write commits what plan makes of the newest state. It plans on the state that it knows, and lets
@@ -173,7 +173,7 @@ func (b *Backend) write(ctx context.Context, plan func(*reader) (*transition, er
 			}
 			continue
 		}
-		next, err := b.commit(t)
+		err = b.commit(t)
 		if moved = errors.Is(err, ErrMoved); moved {
 			continue
 		}
@@ -181,7 +181,7 @@ func (b *Backend) write(ctx context.Context, plan func(*reader) (*transition, er
 			b.doubtful.Store(true)
 			return err
 		}
-		b.current.Store(next)
+		b.current.Store(t.next)
 		return nil
 	}
 }

@@ -50,8 +50,8 @@ func (s *snapshot) toTail(commit checkedCommit) *transition {
 	next.rootValue = next.encode()
 	record := encodeTailRecord(before.tailNext, commit.Commit, commit.streamOfRow, size)
 	change := &Change{Root: before.rootValue, Puts: []Put{{RootKey, next.rootValue}, {tailKey(before.tailNext), record}}}
-	return &transition{change: change, next: func() (_ *state, err error) {
+	return &transition{change: change, next: &next, complete: func() (err error) {
 		next.tail, next.last, err = before.tail.with(before.tailNext, record)
-		return &next, err
+		return err
 	}}
 }

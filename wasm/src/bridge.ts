@@ -43,8 +43,8 @@ export class Bridge {
   readonly #calls = new Map<number, Call>()
   #lastId = 0
   #stopped: FerrylogError | undefined
-  /** The app has asked for the end, so that is no news to its subscriptions. */
-  closing = false
+  /** The app has asked for the end, so that is no news to its subscriptions. A destroy may still be refused. */
+  ending: 'close' | 'destroy' | undefined
 
   constructor(wasm: WasmSource | undefined) {
     this.#thread = startThread(wasm, {

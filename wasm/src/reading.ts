@@ -85,7 +85,7 @@ export class CallReading<T> implements Reading<T> {
           this.#notify()
         },
         resolve: () => this.#end(),
-        reject: (error) => this.#end(plan.live && this.#bridge.closing ? undefined : { error }),
+        reject: (error) => this.#end(plan.live && this.#bridge.ending ? undefined : { error }),
       })
     } catch (error) {
       this.#end({ error })

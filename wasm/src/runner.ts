@@ -162,7 +162,7 @@ export class Runner<Value> {
       for (;;) {
         const [more, head] = await this.#step()
         if (this.#saveInMillis === 0 && (more || this.#spec.snapshot)) await this.#save()
-        if (more && this.#store.bridge.closing) throw errorOf('closed', 'the store is closed')
+        if (more && this.#store.bridge.ending === 'close') throw errorOf('closed', 'the store is closed')
         if (more) continue
         this.#value = await this.#folder.publish(head)
         this.#saveLater()

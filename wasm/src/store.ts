@@ -206,7 +206,7 @@ export class Store {
 
   /** Lets the appends that were called land, ends everything else, and ends the worker. */
   close(): Promise<void> {
-    this.#bridge.closing = true
+    this.#bridge.ending = 'close'
     const close = () => this.#bridge.call<void>('close', {})
     const ending = Array.from(this.beforeClose, (end) => end())
     this.#closed ??= (ending.length > 0 ? Promise.all(ending).then(close) : close())
@@ -221,13 +221,13 @@ export class Store {
   async destroy(options?: { force?: boolean | undefined }): Promise<void> {
     const { force } = is.optionsOf(options, { force: is.flag })
     const bridge = this.#bridge
-    if (!bridge.closing && !bridge.stopped) {
-      bridge.closing = true
+    if (!bridge.ending && !bridge.stopped) {
+      bridge.ending = 'destroy'
       try {
         await bridge.call('destroy', { ...this.#location, force }, { writes: true })
         return bridge.stop()
       } catch (error) {
-        bridge.closing = this.#closed !== undefined
+        bridge.ending = this.#closed && 'close'
         // A store that another tab or the browser has deleted may have a successor.
         if (!['closed', 'storeReplaced'].includes((error as Failure).code)) throw error
       }
