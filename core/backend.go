@@ -135,6 +135,8 @@ type Window struct {
 	Bytes int
 	// Spare is rows that an earlier read returned, and whose memory this one may use for its own.
 	Spare []Row
+	// Scratch, if not nil, may hold the rows' bytes. Such rows are not Private.
+	Scratch *Scratch
 }
 
 // Commit is everything that one transaction changes.

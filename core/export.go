@@ -70,16 +70,17 @@ func (s *Store) Export(ctx context.Context, out io.Writer, options *ExportOption
 // sectionWriter writes rows, and a heading wherever the stream changes.
 type sectionWriter struct {
 	*chunk.Writer
-	stream string
+	// stream is a copy, since a row's own id may be overwritten by then.
+	stream []byte
 }
 
 func (w *sectionWriter) start(stream string, mark chunk.Mark) error {
-	w.stream = stream
-	return w.Heading(chunk.Heading{Stream: bytesOf(stream), Mark: mark})
+	w.stream = append(w.stream[:0], stream...)
+	return w.Heading(chunk.Heading{Stream: w.stream, Mark: mark})
 }
 
 func (w *sectionWriter) event(row *Row) error {
-	if row.Stream != w.stream {
+	if row.Stream != string(w.stream) {
 		if err := w.start(row.Stream, chunk.Mark{}); err != nil {
 			return err
 		}
@@ -153,11 +154,13 @@ func (e *exporter) inOrder(ctx context.Context, ranges []Range) error {
 	}
 	type page struct {
 		rows    []Row
+		scratch *Scratch
 		covered uint64
 		err     error
 	}
 	take, stop := fetchAhead(func(spent page) (next page, more bool) {
-		positions.Spare = spent.rows
+		next.scratch = spent.scratch.emptied()
+		positions.Spare, positions.Scratch = spent.rows, next.scratch
 		next.rows, next.err = viewAt(ctx, e.store, &e.moment, func(v *View) (rows []Row, err error) {
 			rows, next.covered, err = v.AllRows(ranges, positions)
 			return rows, err

@@ -8,9 +8,9 @@ import (
 )
 
 // RawEvent is an event in the store's own memory, for a caller that passes its bytes straight on.
-// The caller must not change those, and the next event of the read takes the RawEvent's place.
+// The caller must not change or keep those: the read's next event may overwrite them.
 type RawEvent struct {
-	Stream string
+	Stream []byte
 	// Position is 0 while the event is pending.
 	Position uint64
 	chunk.Body
@@ -20,7 +20,7 @@ type RawEvent struct {
 
 // Raw gives the event as a RawEvent, which shares its bytes.
 func (e *Event) Raw() RawEvent {
-	raw := RawEvent{Stream: e.Stream, Position: e.Position, Body: new(e.NewEvent()).Body(e.Version)}
+	raw := RawEvent{Stream: bytesOf(e.Stream), Position: e.Position, Body: new(e.NewEvent()).Body(e.Version)}
 	raw.AppendID, raw.Index, raw.Author, raw.ReceivedAt = bytesOf(e.ID.Append), e.ID.Index, bytesOf(e.Author), toMillis(e.ReceivedAt)
 	return raw
 }
@@ -33,7 +33,7 @@ func (e *RawEvent) take(row *Row, types []string) (picked bool, err error) {
 	if err := row.parse(&e.Body); err != nil {
 		return false, err
 	}
-	e.Stream, e.Version, e.Position, e.private = row.Stream, row.Version, row.Position, row.Private
+	e.Stream, e.Version, e.Position, e.private = bytesOf(row.Stream), row.Version, row.Position, row.Private
 	return len(types) == 0 || slices.Contains(types, string(e.Type)), nil
 }
 
@@ -69,7 +69,7 @@ const slabBytes = 32 << 10
 // fill sets event, which may hold the one before. About so many more are to follow.
 func (c *copier) fill(event *Event, raw *RawEvent, following int) {
 	c.expected = min((1+following)*(len(raw.Identity())+len(raw.Stream)), slabBytes)
-	c.setText(&event.Stream, bytesOf(raw.Stream))
+	c.setText(&event.Stream, raw.Stream)
 	c.setText(&event.Type, raw.Type)
 	c.setText(&event.ID.Append, raw.AppendID)
 	c.setText(&event.Author, raw.Author)

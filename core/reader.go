@@ -11,8 +11,8 @@ type eventReader struct {
 	// readPage has the rows that are left of the page in hand.
 	readPage
 	limited bool
-	// eager says that the caller wants more than the first page, as one does that passes events on.
-	eager bool
+	// raw says that the caller passes events on: it wants more than the first page, and keeps none.
+	raw bool
 	// take and stop are those of fetchAhead, once that has begun.
 	take func() readPage
 	stop func()
@@ -20,9 +20,10 @@ type eventReader struct {
 
 // readPage is some rows, and where their read stands after them.
 type readPage struct {
-	rows []Row
-	next reading
-	err  error
+	rows    []Row
+	scratch *Scratch
+	next    reading
+	err     error
 }
 
 func (p *readPage) more() bool { return p.err == nil && !p.next.done }
@@ -57,7 +58,7 @@ func (r eventReader) events(ctx context.Context) iter.Seq2[Event, error] {
 }
 
 func (r eventReader) rawEvents(ctx context.Context) iter.Seq2[*RawEvent, error] {
-	r.eager = true
+	r.raw = true
 	return func(yield func(*RawEvent, error) bool) {
 		r := r
 		var raw RawEvent
@@ -100,11 +101,14 @@ func (r *eventReader) turnPage(ctx context.Context) {
 		r.readPage = r.take()
 		return
 	}
-	r.readPage = r.store.nextPage(ctx, r.next, nil)
-	if r.more() && !r.limited && (r.eager || r.next.window.Bytes == pageBytes) {
-		store, page := r.store, r.readPage
+	r.readPage = r.store.nextPage(ctx, r.next, readPage{})
+	if r.more() && !r.limited && (r.raw || r.next.window.Bytes == pageBytes) {
+		store, page, raw := r.store, r.readPage, r.raw
 		r.take, r.stop = fetchAhead(func(spent readPage) (readPage, bool) {
-			page = store.nextPage(ctx, page.next, spent.rows)
+			if raw {
+				spent.scratch = spent.scratch.emptied()
+			}
+			page = store.nextPage(ctx, page.next, spent)
 			return page, page.more()
 		})
 	}
@@ -116,8 +120,9 @@ func (r *eventReader) close() {
 	}
 }
 
-func (s *Store) nextPage(ctx context.Context, from reading, spare []Row) (page readPage) {
-	from.window.Spare = spare
+// nextPage reads into the memory of a spent page.
+func (s *Store) nextPage(ctx context.Context, from reading, spent readPage) (page readPage) {
+	from.window.Spare, from.window.Scratch, page.scratch = spent.rows, spent.scratch, spent.scratch
 	page.rows, page.err = viewOf(ctx, s, func(v *View) ([]Row, error) {
 		page.next = from
 		return page.next.page(v)

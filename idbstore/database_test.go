@@ -118,7 +118,7 @@ func TestDestroyClosesOtherConnections(t *testing.T) {
 
 	must(t, Destroy(t.Context(), name))
 	awaitHint()
-	_, err := other.Get(t.Context(), []packed.Key{packed.RootKey})
+	_, err := other.Get(t.Context(), []packed.Key{packed.RootKey}, nil)
 	wantError(t, err, core.ErrClosed)
 	wantError(t, other.Commit(step(2)), core.ErrClosed)
 

@@ -62,7 +62,7 @@ func destroyIfStill(ctx context.Context, name string, check func() error) error 
 		return err
 	}
 	defer conn.close()
-	root, err := conn.read(ctx, []packed.Key{packed.RootKey})
+	root, err := conn.read(ctx, []packed.Key{packed.RootKey}, nil)
 	if err != nil {
 		return storageError(name, err)
 	}

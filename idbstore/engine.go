@@ -147,7 +147,7 @@ func (e *engine) attempt(use func(*connection) error) error {
 	}
 }
 
-func (e *engine) Get(ctx context.Context, keys []packed.Key) (values [][]byte, err error) {
+func (e *engine) Get(ctx context.Context, keys []packed.Key, scratch *core.Scratch) (values [][]byte, err error) {
 	if err := ctx.Err(); err != nil {
 		return nil, core.AsError(err)
 	}
@@ -155,7 +155,7 @@ func (e *engine) Get(ctx context.Context, keys []packed.Key) (values [][]byte, e
 		return nil, nil
 	}
 	err = e.attempt(func(conn *connection) (err error) {
-		values, err = conn.read(ctx, keys)
+		values, err = conn.read(ctx, keys, scratch)
 		return err
 	})
 	if e.destroyed.Load() {

@@ -32,7 +32,7 @@ func TestPutsAndDeletesLastAcrossAReopen(t *testing.T) {
 		{Partition: packed.Streams, First: 0, Last: 9},
 	}}))
 	must(t, engine.Close())
-	_, err := engine.Get(t.Context(), keys)
+	_, err := engine.Get(t.Context(), keys, nil)
 	wantError(t, err, core.ErrClosed)
 
 	got, err := open(t, name).Get(t.Context(), keys)
@@ -94,7 +94,7 @@ func TestAValueThatIsNotBytesIsCorrupt(t *testing.T) {
 			await done(tx)
 			db.close()
 		}`, name)
-		_, err := engine.Get(t.Context(), stepKeys)
+		_, err := engine.Get(t.Context(), stepKeys, nil)
 		wantError(t, err, core.ErrCorrupt)
 		wantError(t, engine.Commit(step(1)), core.ErrCorrupt)
 	}
@@ -106,7 +106,7 @@ func TestACanceledReadIsNotAnEmptyOne(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	go cancel() // it runs once Get waits for the browser
 	for range 2 {
-		_, err := engine.Get(ctx, stepKeys)
+		_, err := engine.Get(ctx, stepKeys, nil)
 		wantError(t, err, core.ErrCanceled)
 	}
 	wantStep(t, engine, 1)

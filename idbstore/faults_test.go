@@ -41,7 +41,7 @@ func TestAnAbortWithoutAnErrorIsNotSuccess(t *testing.T) {
 		const request = real()
 		if (this.name === 'records') this.transaction.abort()
 		return request`)
-	_, err := engine.Get(t.Context(), stepKeys)
+	_, err := engine.Get(t.Context(), stepKeys, nil)
 	wantError(t, err, core.ErrUnavailable)
 	restore()
 	wantStep(t, engine, 0)
@@ -75,7 +75,7 @@ func TestADroppedConnectionIsReopenedOnce(t *testing.T) {
 	read := make(chan error)
 	for range 10 {
 		go func() {
-			_, err := engine.Get(t.Context(), stepKeys)
+			_, err := engine.Get(t.Context(), stepKeys, nil)
 			read <- err
 		}()
 	}
@@ -111,7 +111,7 @@ func TestClearedSiteDataIsNoticed(t *testing.T) {
 
 	host(t, "clear")
 	awaitHint()
-	_, err := engine.Get(t.Context(), stepKeys[1:])
+	_, err := engine.Get(t.Context(), stepKeys[1:], nil)
 	wantError(t, err, core.ErrStoreReplaced)
 
 	// Nor does the engine take up with a new store of the same name.
@@ -134,7 +134,7 @@ func TestCallsUnderWayEndWhenSiteDataIsCleared(t *testing.T) {
 		}
 		go repeat(func(n int) error { return engine.Commit(step(n)) })
 		go repeat(func(int) error {
-			_, err := engine.Get(t.Context(), stepKeys)
+			_, err := engine.Get(t.Context(), stepKeys, nil)
 			return err
 		})
 		host(t, "clear")

@@ -83,7 +83,7 @@ func step(n int) *packed.Change {
 // currentStep returns the last step that landed, and checks that it landed whole.
 func currentStep(t *testing.T, engine packed.Engine) int {
 	t.Helper()
-	values, err := engine.Get(t.Context(), stepKeys)
+	values, err := engine.Get(t.Context(), stepKeys, nil)
 	must(t, err)
 	for _, value := range values {
 		if !bytes.Equal(value, values[0]) {

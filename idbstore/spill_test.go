@@ -26,7 +26,7 @@ func spillFor(t *testing.T, engine packed.Engine, change *packed.Change) *packed
 func wantSpilledStep(t *testing.T, engine packed.Engine, want int) {
 	t.Helper()
 	wantStep(t, engine, want)
-	values, err := engine.Get(t.Context(), []packed.Key{spilledKey})
+	values, err := engine.Get(t.Context(), []packed.Key{spilledKey}, nil)
 	must(t, err)
 	if stored := values[0] != nil; stored != (want == 1) {
 		t.Errorf("at step %d, the spilled page is %q", want, values[0])

@@ -36,7 +36,7 @@ func TestStagedWriteALargeValue(t *testing.T) {
 func TestStagedLostSideFileIsCorrupt(t *testing.T) {
 	engine := open(t, stagedName)
 	for _, keys := range [][]packed.Key{{eventsKey(100), packed.RootKey}, {packed.RootKey, eventsKey(100)}} {
-		_, err := engine.Get(t.Context(), keys)
+		_, err := engine.Get(t.Context(), keys, nil)
 		wantError(t, err, core.ErrCorrupt)
 	}
 	wantStep(t, engine, 1)

@@ -12,6 +12,7 @@ package idbstore
 
 import (
 	"context"
+	"slices"
 	"syscall/js"
 
 	"github.com/ferrylog/ferrylog/core"
@@ -105,7 +106,7 @@ func free(array js.Value, size int) {
 }
 
 // valueOf returns what a finished get request found.
-func valueOf(request js.Value, key packed.Key) ([]byte, error) {
+func valueOf(request js.Value, key packed.Key, scratch *core.Scratch) ([]byte, error) {
 	result := request.Get("result")
 	if result.IsUndefined() {
 		failure := request.Get("error")
@@ -120,8 +121,9 @@ func valueOf(request js.Value, key packed.Key) ([]byte, error) {
 		return nil, err
 	}
 	if result.InstanceOf(uint8Array) {
-		if value := make([]byte, result.Length()); js.CopyBytesToGo(value, result) > 0 {
-			free(result, len(value))
+		size := result.Length()
+		if value := slices.Grow(scratch.Room(size), size)[:size]; js.CopyBytesToGo(value, result) > 0 {
+			free(result, size)
 			return value, nil
 		}
 	}
@@ -132,7 +134,7 @@ func valueOf(request js.Value, key packed.Key) ([]byte, error) {
 //
 // It does not call commit, though that is a little faster: when Chromium aborts a transaction that
 // is committing, its requests get no event.
-func (c *connection) read(ctx context.Context, keys []packed.Key) ([][]byte, error) {
+func (c *connection) read(ctx context.Context, keys []packed.Key, scratch *core.Scratch) ([][]byte, error) {
 	var touched scope
 	for _, key := range keys {
 		touched.add(key.Partition)
@@ -167,7 +169,7 @@ func (c *connection) read(ctx context.Context, keys []packed.Key) ([][]byte, err
 	}
 	values := make([][]byte, len(keys))
 	for i, request := range requests {
-		if values[i], err = valueOf(request, keys[i]); err != nil {
+		if values[i], err = valueOf(request, keys[i], scratch); err != nil {
 			return nil, err
 		}
 	}

@@ -85,7 +85,7 @@ func (w *writing) put(puts []packed.Put) {
 
 // decide commits or aborts, given the finished request for the root.
 func (w *writing) decide(root js.Value) {
-	found, err := valueOf(root, packed.RootKey)
+	found, err := valueOf(root, packed.RootKey, nil)
 	if err == nil && (w.change == nil || !bytes.Equal(found, w.change.Root)) {
 		err = packed.ErrMoved
 	}

@@ -31,7 +31,8 @@ const (
 
 // pageWriter fills an eventPage.
 type pageWriter struct {
-	page     eventPage
+	page eventPage
+	// previous has the last event's names, where they lie in the page.
 	previous [4][]byte
 }
 
@@ -55,7 +56,7 @@ func (w *pageWriter) add(event *core.RawEvent) {
 	w.keep(partRows, rowBytes)
 	r.version, r.position, r.index = float64(int64(event.Version)), float64(int64(event.Position)), float64(int64(event.Index))
 	r.time, r.receivedAt, r.schemaVersion = float64(int64(event.Time)), float64(int64(event.ReceivedAt)), event.SchemaVersion
-	r.stream = w.putName(&w.previous[0], unsafe.Slice(unsafe.StringData(event.Stream), len(event.Stream)))
+	r.stream = w.putName(&w.previous[0], event.Stream)
 	r.eventType = w.putName(&w.previous[1], event.Type)
 	r.appendID = w.putName(&w.previous[2], event.AppendID)
 	r.author = w.putName(&w.previous[3], event.Author)
@@ -83,8 +84,10 @@ func (w *pageWriter) putName(previous *[]byte, name []byte) (span uint32) {
 	if size := len(name); size == len(*previous) && (size == 0 || name[size-1] == (*previous)[size-1] && bytes.Equal(name, *previous)) {
 		return sameAsPrevious
 	}
-	*previous = name
-	return w.put(partNames, name)
+	span = w.put(partNames, name)
+	part := w.page[span&3]
+	*previous = part[len(part)-len(name):]
+	return span
 }
 
 func (w *pageWriter) put(part int, data []byte) (span uint32) {

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"sync"
 
+	"github.com/ferrylog/ferrylog/core"
 	"github.com/ferrylog/ferrylog/core/packed"
 )
 
@@ -42,12 +43,14 @@ func (e *Engine) Dump() map[packed.Key][]byte {
 func (e *Engine) Clone() *Engine { return EngineOf(e.Dump()) }
 
 // Get implements packed.Engine.
-func (e *Engine) Get(_ context.Context, keys []packed.Key) ([][]byte, error) {
+func (e *Engine) Get(_ context.Context, keys []packed.Key, scratch *core.Scratch) ([][]byte, error) {
 	e.data.mutex.RLock()
 	defer e.data.mutex.RUnlock()
 	values := make([][]byte, len(keys))
 	for i, key := range keys {
-		values[i] = bytes.Clone(e.data.values[key])
+		if value, found := e.data.values[key]; found {
+			values[i] = append(scratch.Room(len(value)), value...)
+		}
 	}
 	return values, nil
 }

@@ -1,19 +1,19 @@
 package pebblestore
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 
 	"github.com/cockroachdb/pebble/v2"
 
+	"github.com/ferrylog/ferrylog/core"
 	"github.com/ferrylog/ferrylog/core/packed"
 )
 
 // Get uses one iterator, on which a seek to a near and higher key is only a step.
-func (e *engine) Get(_ context.Context, keys []packed.Key) ([][]byte, error) {
+func (e *engine) Get(_ context.Context, keys []packed.Key, scratch *core.Scratch) ([][]byte, error) {
 	values := make([][]byte, len(keys))
-	err := e.use(func() error { return e.getInto(values, keys) })
+	err := e.use(func() error { return e.getInto(values, keys, scratch) })
 	// Pebble shows the commit that blew the fuse, which is not on the disk.
 	if err = cmp.Or(e.stopped(), err); err != nil {
 		return nil, err
@@ -21,17 +21,21 @@ func (e *engine) Get(_ context.Context, keys []packed.Key) ([][]byte, error) {
 	return values, nil
 }
 
-func (e *engine) getInto(values [][]byte, keys []packed.Key) error {
+func (e *engine) getInto(values [][]byte, keys []packed.Key, scratch *core.Scratch) error {
 	iterator, err := e.db.NewIter(nil)
 	if err != nil {
 		return err
 	}
 	for i := 0; i < len(keys) && err == nil; i++ {
-		values[i], err = e.valueOf(iterator, keys[i])
+		var value []byte
+		if value, err = e.valueOf(iterator, keys[i]); len(value) > 0 {
+			values[i] = append(scratch.Room(len(value)), value...)
+		}
 	}
 	return cmp.Or(err, iterator.Close())
 }
 
+// valueOf returns bytes that last until the iterator moves.
 func (e *engine) valueOf(iterator *pebble.Iterator, key packed.Key) (value []byte, err error) {
 	if known, found := e.damaged.Load(key); found {
 		return nil, known.(error)
@@ -47,5 +51,5 @@ func (e *engine) valueOf(iterator *pebble.Iterator, key packed.Key) (value []byt
 	if err != nil && pebble.IsCorruptionError(err) && key.Partition != packed.Global {
 		e.damaged.Store(key, err)
 	}
-	return bytes.Clone(value), err
+	return value, err
 }

@@ -52,7 +52,7 @@ func Open(ctx context.Context, engine Engine, options Options) (*Backend, error)
 
 func (b *Backend) create(ctx context.Context) (*state, error) {
 	// Starting afresh over what is left of a store would hide that it was damaged.
-	values, err := b.engine.Get(ctx, []Key{manifestKey, RootKey})
+	values, err := b.engine.Get(ctx, []Key{manifestKey, RootKey}, nil)
 	switch {
 	case err != nil:
 		return nil, err
@@ -94,7 +94,7 @@ func (b *Backend) read(ctx context.Context, use func(*reader) error) error {
 		r := &reader{ctx: ctx, backend: b, state: b.current.Load(), unconfirmed: unconfirmed}
 		err := use(r)
 		if r.unconfirmed && !r.stale {
-			if _, rootErr := r.get(nil); rootErr != nil {
+			if _, rootErr := r.get(nil, nil); rootErr != nil {
 				err = rootErr
 			}
 		}

@@ -19,8 +19,8 @@ type meter struct {
 	written   []weak.Pointer[byte]
 }
 
-func (m *meter) Get(ctx context.Context, keys []packed.Key) ([][]byte, error) {
-	values, err := m.Engine.Get(ctx, keys)
+func (m *meter) Get(ctx context.Context, keys []packed.Key, scratch *core.Scratch) ([][]byte, error) {
+	values, err := m.Engine.Get(ctx, keys, scratch)
 	for _, value := range values {
 		m.bytesRead += len(value)
 	}

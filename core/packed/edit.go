@@ -149,7 +149,7 @@ func (e *edit) removeFromSegment(partition Partition, s segment, ranges []core.R
 		}
 		low = slots[i].last + "\x00"
 	}
-	pages, err := e.pages(partition, toRead, false)
+	pages, err := e.pages(partition, toRead, destination{})
 	if err != nil {
 		return nil, err
 	}

@@ -3,6 +3,8 @@ package packed
 import (
 	"context"
 	"errors"
+
+	"github.com/ferrylog/ferrylog/core"
 )
 
 // Partition is one of the five key spaces of an Engine.
@@ -64,9 +66,9 @@ var ErrMoved = errors.New("another writer moved the root")
 // follows Close. Errors other than ErrMoved are *core.Error.
 type Engine interface {
 	// Get returns the value of each key, or nil where there is none. The returned bytes are the
-	// caller's own. A SharedEngine reads all keys at one moment. A value that is there but
-	// cannot be read is core.ErrCorrupt.
-	Get(ctx context.Context, keys []Key) ([][]byte, error)
+	// caller's own, and may be in the scratch, which may be nil. A SharedEngine reads all keys at
+	// one moment. A value that is there but cannot be read is core.ErrCorrupt.
+	Get(ctx context.Context, keys []Key, scratch *core.Scratch) ([][]byte, error)
 
 	// Commit applies the whole change or none of it, and returns nil only once it is durable.
 	// Where it cannot tell, it returns core.ErrOutcomeUnknown. It may keep the values, and must not

@@ -27,11 +27,11 @@ type reader struct {
 	maySpill bool
 }
 
-func (r *reader) get(keys []Key) ([][]byte, error) {
+func (r *reader) get(keys []Key, scratch *core.Scratch) ([][]byte, error) {
 	if r.unconfirmed {
 		keys = append(keys, RootKey)
 	}
-	values, err := r.backend.engine.Get(r.ctx, keys)
+	values, err := r.backend.engine.Get(r.ctx, keys, scratch)
 	if err == nil && r.unconfirmed {
 		if r.stale = !bytes.Equal(values[len(keys)-1], r.state.rootValue); r.stale {
 			return nil, errStale
@@ -41,8 +41,14 @@ func (r *reader) get(keys []Key) ([][]byte, error) {
 	return values, err
 }
 
+// destination says where fetched pages go: into the cache, a scratch or, with neither, the caller's hands.
+type destination struct {
+	cache   bool
+	scratch *core.Scratch
+}
+
 // pages returns the pages of the refs, and fetches those that are not cached in one request.
-func (r *reader) pages(partition Partition, refs []ref, keep bool) ([]page, error) {
+func (r *reader) pages(partition Partition, refs []ref, to destination) ([]page, error) {
 	pages := make([]page, len(refs))
 	var keys []Key
 	for i, ref := range refs {
@@ -54,7 +60,7 @@ func (r *reader) pages(partition Partition, refs []ref, keep bool) ([]page, erro
 	if len(keys) == 0 {
 		return pages, nil
 	}
-	values, err := r.get(keys)
+	values, err := r.get(keys, to.scratch)
 	if err != nil {
 		return nil, err
 	}
@@ -75,7 +81,7 @@ func (r *reader) pages(partition Partition, refs []ref, keep bool) ([]page, erro
 		if pages[i], ok = parsePage(value); !ok {
 			return nil, damaged(Key{partition, ref.Number}, "is not a page")
 		}
-		if pages[i].private = !keep; keep {
+		if pages[i].private = (to == destination{}); to.cache {
 			r.backend.cache.put(ref.Number, pages[i])
 		}
 	}
@@ -87,7 +93,7 @@ func damaged(key Key, how string) error {
 }
 
 func (r *reader) indexes(partition Partition, refs []ref) ([]index, error) {
-	pages, err := r.pages(partition, refs, true)
+	pages, err := r.pages(partition, refs, destination{cache: true})
 	indexes := make([]index, len(pages))
 	for i := range pages {
 		if indexes[i] = (index{pages[i]}); pages[i].count < 2 {
@@ -140,7 +146,7 @@ func (r *reader) lookupInRun(partition Partition, run *run, probes []probe, foun
 	var candidates []candidate
 	var refs []ref
 	search := func() error {
-		pages, err := r.pages(partition, refs, true)
+		pages, err := r.pages(partition, refs, destination{cache: true})
 		for i := 0; i < len(candidates) && err == nil; i++ {
 			p, page := &probes[candidates[i].probe], &pages[candidates[i].page]
 			if at := page.search(p.key); at < page.count {

@@ -121,6 +121,7 @@ func (l *logReader) StreamRows(stream string, versions core.Window) ([]core.Row,
 func (l *logReader) packedStreamRows(list *rowList, stream string, window core.Window, wanted uint64) (uint64, error) {
 	s := l.scan(Events, l.log.Events, scanOptions{
 		keys: versionRange(stream, window.Low, window.High), backward: window.Backward, ahead: list.room, only: stream,
+		scratch: window.Scratch,
 	})
 	var row core.Row
 	for s.next() {
@@ -178,7 +179,7 @@ func (l *logReader) listedAsErased(row *core.Row) bool {
 // scanAll reads $all itself. Rows that it leaves out use up room too, since they pin their pages.
 func (l *logReader) scanAll(list *rowList, streams []core.Range, window core.Window) (uint64, error) {
 	s := l.scan(EventsGlobal, l.log.All, scanOptions{
-		keys: positionRange(window.Low, window.High), backward: window.Backward, ahead: list.room,
+		keys: positionRange(window.Low, window.High), backward: window.Backward, ahead: list.room, scratch: window.Scratch,
 	})
 	for s.next() {
 		// $all is one run, so the rest of the page comes next, and is walked here without the scan's steps.

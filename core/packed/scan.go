@@ -14,6 +14,8 @@ type scanOptions struct {
 	ahead int
 	// uncached says that the pages will not be wanted again.
 	uncached bool
+	// scratch, if not nil, takes the pages that the cache does not.
+	scratch *core.Scratch
 	// only, if not empty, is the one filter key that the whole range has.
 	only string
 	// newest are entries that outrank all runs, in the order of the scan.
@@ -106,8 +108,10 @@ func (s *scan) fetch(refs []ref) ([]page, error) {
 		total += int(ref.Size)
 	}
 	// However short a scan is, it can touch two pages of each run.
-	short := total <= cachedFetch || len(refs) <= 2*len(s.cursors)
-	return s.reader.pages(s.partition, refs, !s.uncached && short)
+	if short := total <= cachedFetch || len(refs) <= 2*len(s.cursors); short && !s.uncached {
+		return s.reader.pages(s.partition, refs, destination{cache: true})
+	}
+	return s.reader.pages(s.partition, refs, destination{scratch: s.scratch})
 }
 
 func (s *scan) takeSegment(c *cursor) *segment {

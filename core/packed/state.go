@@ -118,7 +118,7 @@ func load(ctx context.Context, engine Engine, known *state) (*state, error) {
 	var keys []Key
 	var planned []byte
 	for {
-		values, err := engine.Get(ctx, append(keys, RootKey))
+		values, err := engine.Get(ctx, append(keys, RootKey), nil)
 		if err != nil {
 			return nil, err
 		}

@@ -103,7 +103,7 @@ func readsRawAndLong(s *subject) {
 		for raw, err := range read {
 			event := kept[version]
 			version++
-			equal(s, "a raw event", fmt.Sprint(need(raw, err)(s.t).Stream, raw.Version, raw.Position, string(raw.Type), string(raw.AppendID), raw.Index),
+			equal(s, "a raw event", fmt.Sprint(string(need(raw, err)(s.t).Stream), raw.Version, raw.Position, string(raw.Type), string(raw.AppendID), raw.Index),
 				fmt.Sprint(event.Stream, version, event.Position, event.Type, event.ID.Append, event.ID.Index))
 			equal(s, "the payloads", [2]string{string(raw.Payload), string(event.Payload)}, [2]string{payloadOf(version), payloadOf(version)})
 		}

@@ -16,7 +16,8 @@ export interface CallOptions {
 export interface Receiver extends CallOptions {
   resolve(result: never): void
   reject(error: FerrylogError): void
-  item?(value: never): void
+  /** The value's bytes may be in a buffer that is lent. */
+  item?(value: never, lent: ArrayBuffer | undefined): void
 }
 
 interface Call {
@@ -110,6 +111,11 @@ export class Bridge {
     if (this.#calls.has(id)) this.#sender.send(id, toGo.more)
   }
 
+  /** Returns an item's buffer, which empties it. */
+  giveBack(lent: ArrayBuffer): void {
+    this.#thread.giveBack(lent)
+  }
+
   /** Ends the worker, and rejects every call that waits. */
   stop(reason = errorOf('closed', 'the store is closed')): void {
     if (this.#stopped) return
@@ -128,10 +134,10 @@ export class Bridge {
     if (this.#calls.size === 0 && !this.#stopped) this.#thread.keepAlive(false)
   }
 
-  readonly #receive = (id: number, kind: number, value: unknown): void => {
+  readonly #receive = (id: number, kind: number, value: unknown, lent: ArrayBuffer | undefined): void => {
     const call = this.#calls.get(id)
     if (!call) return
-    if (kind === fromGo.item) call.receiver.item?.(value as never)
+    if (kind === fromGo.item) call.receiver.item?.(value as never, lent)
     else if (kind === fromGo.question) void this.#answer(id, call, ...(value as [number, string, never]))
     else {
       this.#forget(id, call)

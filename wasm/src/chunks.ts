@@ -17,8 +17,11 @@ export function progressHook(onProgress: ((progress: Progress) => void) | undefi
     onProgress?.({ events, bytes, fraction: size ? bytes / size : fraction })
 }
 
+const exportPieces = (bridge: Bridge, plan: ExportPlan) =>
+  new CallReading(bridge, () => ({ ...plan(), expand: (piece: Bytes) => [piece.slice()] }))
+
 export function exportAsStream(bridge: Bridge, plan: ExportPlan): ReadableStream<Bytes> {
-  const pieces = new CallReading(bridge, () => ({ ...plan(), expand: (piece: Bytes) => [piece.slice()] }))
+  const pieces = exportPieces(bridge, plan)
   const source: UnderlyingDefaultSource<Bytes> = {
     async pull(controller) {
       const piece = await pieces.next()
@@ -31,7 +34,7 @@ export function exportAsStream(bridge: Bridge, plan: ExportPlan): ReadableStream
 }
 
 export async function exportAsBytes(bridge: Bridge, plan: ExportPlan): Promise<Bytes> {
-  const pieces = await new CallReading(bridge, () => ({ ...plan(), expand: (piece: Bytes) => [piece] })).toArray()
+  const pieces = await exportPieces(bridge, plan).toArray()
   const whole = new Uint8Array(pieces.reduce((size, piece) => size + piece.length, 0))
   let at = 0
   for (const piece of pieces) {

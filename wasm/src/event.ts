@@ -1,12 +1,12 @@
 // Reads a page of events. jsbridge/eventpage.go has the format.
 
 import { decoder } from './cbor.js'
-import { fromJson } from './json.js'
+import { fromJson, strictText } from './json.js'
 import type { StoredEvent } from './types.js'
 
 type Bytes = Uint8Array<ArrayBuffer>
 export type EventPage = [names: Bytes, contents: Bytes, objects: Bytes, other: Bytes, rows: Bytes]
-const [inNames, inContents, inObjects, inRows] = [0, 1, 2, 4] as const
+const [inObjects, inRows] = [2, 4] as const
 
 const row = {
   version: 0,
@@ -29,14 +29,22 @@ const objectGap = 3
 
 const partOf = (span: number) => (span & 3) as 0 | 1 | 2 | 3
 const lengthOf = (span: number) => span >>> 2
-const bytesOf = (page: EventPage, start: number, span: number): Bytes =>
-  page[partOf(span)].subarray(start, start + lengthOf(span))
+const encoder = /* @__PURE__ */ new TextEncoder()
+
+/** What events keep of a page, whose own bytes go back to the worker. A string is ASCII, and stands for its bytes. */
+type Parts = [names: string, contents: string, objects: string | Bytes, other: Bytes]
+
+function spanIn(parts: Parts, start: number, span: number): string | Bytes {
+  const part = parts[partOf(span)]
+  const end = start + lengthOf(span)
+  return typeof part === 'string' ? part.slice(start, end) : part.subarray(start, end)
+}
+
+const copyOf = (span: string | Bytes) => (typeof span === 'string' ? encoder.encode(span) : span.slice())
 
 /** Where a walk through a page's spans stands. */
 interface Walk {
-  page: EventPage
-  names: string
-  contents: string
+  parts: Parts
   /** All of the objects, unless one is not JSON. */
   objects: unknown[] | undefined
   objectsTaken: number
@@ -44,14 +52,14 @@ interface Walk {
   starts: [number, number, number, number]
 }
 
-function startWalk(page: EventPage, rows: DataView): Walk {
+function startWalk([names, contents, objectBytes, other]: EventPage, rows: DataView): Walk {
   let count = 0
   for (let at = row.payload; at < rows.byteLength; at += rowBytes) if (partOf(rows.getUint8(at)) === inObjects) count++
-  const objects = fromJson(page[inObjects]) as unknown[] | undefined
+  const objectText = strictText(objectBytes) ?? ''
+  const objects = fromJson(objectText) as unknown[] | undefined
+  const keptObjects = objectText.length === objectBytes.length ? objectText : objectBytes.slice()
   return {
-    page,
-    names: decoder.decode(page[inNames]),
-    contents: decoder.decode(page[inContents]),
+    parts: [decoder.decode(names), decoder.decode(contents), keptObjects, other.slice()],
     objects: objects?.length === count ? objects : undefined,
     objectsTaken: 0,
     starts: [0, 0, 1, 0],
@@ -68,18 +76,16 @@ function take({ starts }: Walk, span: number): number {
 
 function takeName(walk: Walk, span: number, previous: string): string {
   if (span === sameAsPrevious) return previous
-  const start = take(walk, span)
-  if (partOf(span) === inNames) return walk.names.slice(start, start + lengthOf(span))
-  return decoder.decode(bytesOf(walk.page, start, span))
+  const name = spanIn(walk.parts, take(walk, span), span)
+  return typeof name === 'string' ? name : decoder.decode(name)
 }
 
 function jsonAt(walk: Walk, start: number, span: number): unknown {
   if (partOf(span) === inObjects && walk.objects) return walk.objects[walk.objectsTaken++]
-  if (partOf(span) === inContents) return fromJson(walk.contents.slice(start, start + lengthOf(span)))
-  return fromJson(bytesOf(walk.page, start, span))
+  return fromJson(spanIn(walk.parts, start, span))
 }
 
-/** Its fields are plain ones, so that logging, spreading and comparing see them. The bytes wait in the page. */
+/** Its fields are plain ones, so that logging, spreading and comparing see them. The bytes wait in its page's parts. */
 class FerrylogEvent implements StoredEvent {
   declare stream: string
   declare version: number
@@ -93,7 +99,7 @@ class FerrylogEvent implements StoredEvent {
   declare time?: number
   declare author?: string
   declare receivedAt?: number
-  readonly #page: EventPage
+  readonly #parts: Parts
   readonly #payloadStart: number
   readonly #payloadSpan: number
   readonly #metadataStart: number
@@ -106,7 +112,7 @@ class FerrylogEvent implements StoredEvent {
     this.type = type
     this.schemaVersion = rows.getUint32(at + row.schemaVersion, true)
     this.pending = this.position === 0
-    this.#page = walk.page
+    this.#parts = walk.parts
     this.#payloadSpan = rows.getUint32(at + row.payload, true)
     this.#payloadStart = take(walk, this.#payloadSpan)
     this.data = jsonAt(walk, this.#payloadStart, this.#payloadSpan)
@@ -119,11 +125,11 @@ class FerrylogEvent implements StoredEvent {
   }
 
   get payload(): Bytes {
-    return bytesOf(this.#page, this.#payloadStart, this.#payloadSpan).slice()
+    return copyOf(spanIn(this.#parts, this.#payloadStart, this.#payloadSpan))
   }
 
   get rawMetadata(): Bytes {
-    return bytesOf(this.#page, this.#metadataStart, this.#metadataSpan).slice()
+    return copyOf(spanIn(this.#parts, this.#metadataStart, this.#metadataSpan))
   }
 
   /** Bytes that are not JSON are all that there is to see. */

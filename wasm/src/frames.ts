@@ -5,6 +5,9 @@ import { Reader, Writer } from './cbor.js'
 export const toGo = { call: 0, cancel: 1, more: 2, answer: 3, refusal: 4 } as const
 export const fromGo = { result: 0, failure: 1, item: 2, question: 3 } as const
 
+/** Frames in a buffer of their own, or one large frame in a view of a buffer that the worker can use again. */
+export type Frames = ArrayBuffer | Uint8Array<ArrayBuffer>
+
 const headerBytes = 9
 /** A message of this size leaves at once, and a buffer far above it is not kept. */
 const messageBytes = 1 << 20
@@ -39,11 +42,15 @@ export class FrameSender {
   }
 }
 
-export function readFrames(message: ArrayBuffer, each: (id: number, kind: number, value: unknown) => void): void {
-  const reader = new Reader(new Uint8Array(message))
-  while (reader.at < message.byteLength) {
+export function readFrames(
+  message: Frames,
+  each: (id: number, kind: number, value: unknown, lent: ArrayBuffer | undefined) => void,
+): void {
+  const [bytes, lent] = 'buffer' in message ? [message, message.buffer] : [new Uint8Array(message)]
+  const reader = new Reader(bytes)
+  while (reader.at < bytes.length) {
     const start = reader.at
     reader.at += headerBytes
-    each(reader.view.getUint32(start + 4, true), reader.view.getUint8(start + 8), reader.read())
+    each(reader.view.getUint32(start + 4, true), reader.view.getUint8(start + 8), reader.read(), lent)
   }
 }

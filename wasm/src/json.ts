@@ -50,11 +50,20 @@ function findInObject(object: Record<string, unknown>, parents: object[]): strin
 
 const strictDecoder = /* @__PURE__ */ new TextDecoder('utf-8', { fatal: true })
 
+/** Gives undefined for what is not UTF-8. */
+export function strictText(bytes: Uint8Array): string | undefined {
+  try {
+    return strictDecoder.decode(bytes)
+  } catch {
+    return undefined
+  }
+}
+
 /** Gives undefined for what is not JSON. */
 export function fromJson(source: string | Uint8Array): unknown {
-  if (source.length === 0) return undefined
+  const text = typeof source === 'string' ? source : strictText(source)
   try {
-    return JSON.parse(typeof source === 'string' ? source : strictDecoder.decode(source))
+    return text ? JSON.parse(text) : undefined
   } catch {
     return undefined
   }

@@ -10,11 +10,13 @@ export interface Reading<T> extends AsyncIterableIterator<T> {
 export interface ReadingPlan<T> extends CallOptions {
   method: string
   args: unknown
-  /** Turns one of the call's items into values. */
-  expand(item: never): Iterable<T>
+  /** Turns one of the call's items into values, which must not hold on to its bytes. */
+  expand(item: never): T[]
   /** It never ends by itself. So it starts at once, and an abort or a close ends it without an error. */
   live?: boolean
 }
+
+type Item = [value: never, lent: ArrayBuffer | undefined]
 
 /**
  * The items of a call as an async iterator. An async generator would cost several promises a value.
@@ -26,7 +28,7 @@ export class CallReading<T> implements Reading<T> {
   readonly #makePlan: () => ReadingPlan<T>
   #plan: ReadingPlan<T> | undefined
   #id = 0
-  #items: never[] = []
+  #items: Item[] = []
   #values: Iterator<T> = [].values()
   #state: 'new' | 'open' | 'ended' = 'new'
   #failure: { error: unknown } | undefined
@@ -80,7 +82,7 @@ export class CallReading<T> implements Reading<T> {
       this.#plan = plan
       this.#id = this.#bridge.start(plan.method, plan.args, {
         ...plan,
-        item: (item) => {
+        item: (...item) => {
           if (this.#state === 'open') this.#items.push(item)
           this.#notify()
         },
@@ -104,7 +106,9 @@ export class CallReading<T> implements Reading<T> {
     let step = this.#values.next()
     while (step.done && plan && this.#items.length > 0) {
       this.#bridge.more(this.#id)
-      this.#values = plan.expand(this.#items.shift() as never)[Symbol.iterator]()
+      const [item, lent] = this.#items.shift() as Item
+      this.#values = plan.expand(item).values()
+      if (lent) this.#bridge.giveBack(lent)
       step = this.#values.next()
     }
     if (!step.done) return step

@@ -1,23 +1,25 @@
 // Starts the worker and compiles the WebAssembly, side by side, in a browser or in Node.
 
 import { errorOf, type FerrylogError, messageOf } from './errors.js'
+import type { Frames } from './frames.js'
 import { nodeModule } from './node.js'
 
 export type WasmSource = string | URL | WebAssembly.Module
 
 /** What the worker posts: frames, or news of itself. */
 export type WorkerMessage =
-  ArrayBuffer | { alive: true } | { lifeLock: string } | { stopped: string } | { unusable: string }
+  Frames | { alive: true } | { lifeLock: string } | { stopped: string } | { unusable: string }
 
 export interface Thread {
   post(message: ArrayBuffer): void
+  giveBack(lent: ArrayBuffer): void
   /** In Node, says whether the process must stay for this thread. */
   keepAlive(needed: boolean): void
   terminate(): void
 }
 
 export interface ThreadEvents {
-  message(frames: ArrayBuffer): void
+  message(frames: Frames): void
   stopped(error: FerrylogError): void
 }
 
@@ -59,6 +61,7 @@ export function startThread(wasm: WasmSource | undefined, events: ThreadEvents):
   const started = worker
   return {
     post: (message) => started.postMessage(message, [message]),
+    giveBack: (lent) => started.postMessage({ lent }, [lent]),
     keepAlive: (needed) => (needed ? started.ref?.() : started.unref?.()),
     terminate() {
       worker = undefined

@@ -20,6 +20,18 @@ const incoming: ArrayBuffer[] = []
 /** A larger frame leaves at once, so that the page works on it while Go makes the next. */
 const outgoing = new Uint8Array(64 << 10)
 let outgoingBytes = 0
+/** Buffers that the page has given back. Filling a new one costs several times as much. */
+const spares: ArrayBuffer[] = []
+const [mostSpares, mostSpareBytes, spareStep] = [6, 1 << 20, 128 << 10]
+
+function lend(frame: Uint8Array): void {
+  const spare = spares.pop()
+  const fits = spare && spare.byteLength >= frame.length
+  const buffer = fits ? spare : new ArrayBuffer(Math.ceil(frame.length / spareStep) * spareStep)
+  const view = new Uint8Array(buffer, 0, frame.length)
+  view.set(frame)
+  post(view, [buffer])
+}
 
 // Addresses arrive as signed numbers.
 const imports = {
@@ -30,8 +42,7 @@ const imports = {
     const frame = new Uint8Array(memory.buffer, address >>> 0, size)
     if (outgoingBytes + size > outgoing.length) imports.flush()
     if (size > outgoing.length) {
-      const { buffer } = frame.slice()
-      post(buffer, [buffer])
+      lend(frame)
       return
     }
     if (outgoingBytes === 0) queueMicrotask(imports.flush)
@@ -74,11 +85,15 @@ async function run(module: WebAssembly.Module): Promise<void> {
   })
 }
 
-port.onmessage = ({ data }: MessageEvent<ArrayBuffer | WebAssembly.Module | string>) => {
+port.onmessage = ({ data }: MessageEvent<ArrayBuffer | { lent: ArrayBuffer } | WebAssembly.Module | string>) => {
   if (typeof data === 'string') return post({ alive: true })
   if (data instanceof ArrayBuffer) {
     incoming.push(data)
     deliver()
+    return
+  }
+  if ('lent' in data) {
+    if (spares.length < mostSpares && data.lent.byteLength <= mostSpareBytes) spares.push(data.lent)
     return
   }
   run(data)

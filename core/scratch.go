@@ -1,0 +1,37 @@
+package core
+
+import "slices"
+
+// Scratch is memory that a long read uses for one page after another. Memory that was used a moment
+// ago costs far less than new, and leaves the collector nothing to do.
+type Scratch struct {
+	buffers [][]byte
+	used    int
+}
+
+// mostScratchBytes keeps a few large events from growing every buffer.
+const mostScratchBytes = 128 << 10
+
+// Room returns an empty slice to append so many bytes to. A nil Scratch gives nil.
+func (s *Scratch) Room(size int) []byte {
+	if s == nil || size > mostScratchBytes {
+		return nil
+	}
+	if s.used++; s.used > len(s.buffers) {
+		s.buffers = append(s.buffers, nil)
+	}
+	buffer := &s.buffers[s.used-1]
+	if cap(*buffer) < size {
+		*buffer = slices.Grow([]byte(nil), size)
+	}
+	return *buffer
+}
+
+// emptied gives up all that was put in s, which may be nil.
+func (s *Scratch) emptied() *Scratch {
+	if s == nil {
+		return new(Scratch)
+	}
+	s.used = 0
+	return s
+}
