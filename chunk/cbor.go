@@ -84,33 +84,39 @@ func (w *walker) failTooLarge() {
 	}
 }
 
+// head reads the head of an item of any type.
 func (w *walker) head() (major byte, n uint64) {
-	if w.at >= len(w.data) {
-		w.take(1)
-		return 0, 0
+	if w.at < len(w.data) {
+		major = w.data[w.at] & 0xe0
 	}
-	first := w.data[w.at]
-	w.at++
-	major, info := first&0xe0, first&0x1f
-	if info < 24 {
-		return major, uint64(info)
-	}
-	if info > 27 {
-		w.fail(malformed("an item has an indefinite or reserved length"))
-		return 0, 0
-	}
-	for _, b := range w.take(1 << (info - 24)) {
-		n = n<<8 | uint64(b)
-	}
-	return major, n
+	return major, w.expect(major, "")
 }
 
-func (w *walker) expect(want byte, what string) uint64 {
-	major, n := w.head()
-	if major != want && w.err == nil {
+// expect reads the head of an item of one type. Unless it fails it makes no calls, which are slow in WebAssembly.
+func (w *walker) expect(want byte, what string) (n uint64) {
+	rest := w.data[w.at:]
+	size := 1
+	if len(rest) > 0 {
+		if n = uint64(rest[0] & 0x1f); n > 27 {
+			w.fail(malformed("an item has an indefinite or reserved length"))
+			return 0
+		}
+		if n >= 24 {
+			size, n = 1+1<<(n-24), 0
+		}
+	}
+	if size > len(rest) {
+		w.take(uint64(size))
+		return 0
+	}
+	if rest[0]&0xe0 != want {
 		w.fail(malformed(what + " has the wrong CBOR type"))
 		return 0
 	}
+	for _, b := range rest[1:size] {
+		n = n<<8 | uint64(b)
+	}
+	w.at += size
 	return n
 }
 

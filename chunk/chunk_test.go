@@ -102,6 +102,18 @@ func readAll(in io.Reader) (header chunk.Header, items []item, err error) {
 	return header, items, err
 }
 
+func inPieces(size int64) func(io.Reader) io.Reader {
+	return func(in io.Reader) io.Reader {
+		return chunk.NewPieces(nil, func() ([]byte, error) {
+			var piece bytes.Buffer
+			if n, err := io.CopyN(&piece, in, size); n == 0 {
+				return nil, err
+			}
+			return piece.Bytes(), nil
+		})
+	}
+}
+
 func write(t testing.TB, header chunk.Header, items []item) []byte {
 	t.Helper()
 	var out bytes.Buffer

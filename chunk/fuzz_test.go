@@ -3,6 +3,7 @@ package chunk_test
 import (
 	"bytes"
 	"errors"
+	"io"
 	"io/fs"
 	"math/rand/v2"
 	"reflect"
@@ -34,9 +35,11 @@ func FuzzReader(f *testing.F) {
 	addChunks(f)
 	f.Fuzz(func(t *testing.T, data []byte) {
 		header, items, err := readAll(bytes.NewReader(data))
-		_, slowItems, slowErr := readAll(iotest.OneByteReader(bytes.NewReader(data)))
-		if !reflect.DeepEqual(items, slowItems) || (err == nil) != (slowErr == nil) {
-			t.Fatalf("the result depends on how the input arrives: %v, or %v", err, slowErr)
+		for _, pace := range []func(io.Reader) io.Reader{iotest.OneByteReader, inPieces(29)} {
+			_, slowItems, slowErr := readAll(pace(bytes.NewReader(data)))
+			if !reflect.DeepEqual(items, slowItems) || (err == nil) != (slowErr == nil) {
+				t.Fatalf("the result depends on how the input arrives: %v, or %v", err, slowErr)
+			}
 		}
 		if _, known := errors.AsType[*chunk.Error](err); err != nil && !known {
 			t.Fatalf("an error of another type: %v", err)

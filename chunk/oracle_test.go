@@ -77,6 +77,7 @@ func TestSealedChunksMatchTheLibraryBothWays(t *testing.T) {
 	}
 	for name, pace := range map[string]func(io.Reader) io.Reader{
 		"halves": iotest.HalfReader, "bytes": iotest.OneByteReader, "data with the end": iotest.DataErrReader,
+		"pieces of 1": inPieces(1), "pieces of 77": inPieces(77), "pieces of 10,000": inPieces(10_000),
 	} {
 		gotHeader, got, err := readAll(pace(bytes.NewReader(theirs.out)))
 		if err != nil || !reflect.DeepEqual(gotHeader, header) || !reflect.DeepEqual(got, items) {

@@ -108,7 +108,15 @@ func (r *Reader) fill(need int) {
 		// A long item of tiny values would otherwise be walked again for every read.
 		need = len(r.buffer) + len(r.buffer)/4
 	}
+	pieces, _ := r.in.(*Pieces)
 	for len(r.buffer) < need && r.inErr == nil {
+		if pieces != nil {
+			var extended bool
+			if r.buffer, extended, r.inErr = pieces.extend(r.buffer); extended || r.inErr != nil {
+				continue
+			}
+			r.nextSize = firstBufferSize
+		}
 		if len(r.buffer) == cap(r.buffer) {
 			// Growth follows the bytes that have come, not the size that an item claims.
 			size := max(r.nextSize, min(need, 4*len(r.buffer)))

@@ -147,7 +147,7 @@ func (im *importer) add(item importItem) {
 		}
 	}
 	if len(im.items) == cap(im.items) {
-		im.items = slices.Grow(im.items, max(len(im.items), 64))
+		im.items = slices.Grow(im.items, max(len(im.items), 2))
 	}
 	item.origin = im.section
 	im.items = append(im.items, item)

@@ -107,12 +107,12 @@ func (v *View) marksSince(position uint64, rows []Row) (map[string]chunk.Mark, e
 // Page is what WritePage wrote, checked and ready for a replica to apply.
 type Page struct{ importer *importer }
 
-// ReadPage checks a page. No bytes are a page without events.
+// ReadPage checks a page, and keeps its bytes. No bytes are a page without events.
 func ReadPage(ctx context.Context, encoded []byte) (*Page, error) {
 	if len(encoded) == 0 {
 		return &Page{&importer{}}, nil
 	}
-	im, err := newImporter(bytes.NewReader(encoded), ImportOptions{ApplyErasures: true})
+	im, err := newImporter(chunk.NewPieces(encoded, nil), ImportOptions{ApplyErasures: true})
 	if err == nil {
 		err = im.readStep(ctx)
 	}

@@ -4,7 +4,9 @@ import (
 	"io"
 	"slices"
 
+	"github.com/ferrylog/ferrylog/chunk"
 	"github.com/ferrylog/ferrylog/core"
+	"github.com/ferrylog/ferrylog/internal/wire"
 )
 
 func init() {
@@ -43,38 +45,20 @@ func export(c *call, arguments struct {
 	return nil, c.store.Export(c.ctx, itemWriter{c}, &options)
 }
 
-// borrowedBytes are decoded without a copy: they stay in their message, which nothing changes.
-type borrowedBytes []byte
-
-func (b *borrowedBytes) UnmarshalBinary(data []byte) error {
-	*b = data
-	return nil
+// hookInput has what the "read" hook gives, which is no bytes at the end. It asks one piece ahead.
+type hookInput struct {
+	call *call
+	next *question
 }
 
-// hookReader reads what the "read" hook gives, which is no bytes at the end. It asks one piece ahead.
-type hookReader struct {
-	call  *call
-	next  *question
-	piece borrowedBytes
-	err   error
-}
-
-func (r *hookReader) Read(into []byte) (int, error) {
-	if len(r.piece) == 0 && r.err == nil {
-		if r.err = r.next.await(r.call.ctx, &r.piece); r.err == nil && len(r.piece) == 0 {
-			r.err = io.EOF
-		}
-		if r.err == nil {
-			r.next = r.call.ask("read", nil)
-			r.call.session.host.flush()
-		}
+func (in *hookInput) nextPiece() ([]byte, error) {
+	var piece wire.Borrowed
+	if err := in.next.await(in.call.ctx, &piece); err != nil || len(piece) == 0 {
+		return nil, firstError(err, io.EOF)
 	}
-	if r.err != nil {
-		return 0, r.err
-	}
-	n := copy(into, r.piece)
-	r.piece = r.piece[n:]
-	return n, nil
+	in.next = in.call.ask("read", nil)
+	in.call.session.host.flush()
+	return piece, nil
 }
 
 func (c *call) route(origins [][]byte) (targets []string, err error) {
@@ -105,8 +89,8 @@ func importChunk(c *call, arguments struct {
 	if arguments.AtHand && options.Atomicity != core.PerStream {
 		defer collectSparingly()()
 	}
-	in := &hookReader{call: c, next: c.ask("read", nil)}
-	report, err := c.store.Import(c.ctx, in, &options)
+	in := &hookInput{call: c, next: c.ask("read", nil)}
+	report, err := c.store.Import(c.ctx, chunk.NewPieces(nil, in.nextPiece), &options)
 	in.next.drop()
 
 	type streamReport struct {

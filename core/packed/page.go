@@ -1,6 +1,7 @@
 package packed
 
 import (
+	"bytes"
 	"encoding/binary"
 	"sort"
 	"unsafe"
@@ -71,7 +72,7 @@ func view(data []byte) string { return unsafe.String(unsafe.SliceData(data), len
 // pageBuilder makes one page after another in the same memory.
 type pageBuilder struct {
 	data, ends []byte
-	// spare are pages that were written, and whose memory finished pages may take.
+	// spare are pages that were written, and in whose memory the next ones may be built.
 	spare []Put
 }
 
@@ -90,11 +91,12 @@ func (b *pageBuilder) add(key string, head, rest []byte) {
 func (b *pageBuilder) finish() slot {
 	count, size := len(b.ends)/4, len(b.data)
 	b.data = binary.LittleEndian.AppendUint32(append(b.data, b.ends...), uint32(count))
-	var data []byte
+	data := b.data
 	if len(b.spare) > 0 {
-		data, b.spare = b.spare[0].Value[:0], b.spare[1:]
+		b.data, b.spare = b.spare[0].Value, b.spare[1:]
+	} else {
+		data = bytes.Clone(data)
 	}
-	data = append(data, b.data...)
 	b.data, b.ends = b.data[:0], b.ends[:0]
 	made := page{data: data[:size], ends: data[size : len(data)-4], count: count}
 	last, _ := made.entry(count - 1)

@@ -107,8 +107,17 @@ type Response struct {
 
 	Rejections []Rejection `cbor:"8,keyasint,omitempty"`
 	// Page is a chunk, or empty.
-	Page    []byte   `cbor:"9,keyasint,omitempty"`
+	Page    Borrowed `cbor:"9,keyasint,omitempty"`
 	Answers []Answer `cbor:"10,keyasint,omitempty"`
+}
+
+// Borrowed is bytes that are decoded without a copy: they stay in their message, which nothing changes.
+type Borrowed []byte
+
+// UnmarshalBinary keeps the data.
+func (b *Borrowed) UnmarshalBinary(data []byte) error {
+	*b = data
+	return nil
 }
 
 // Encode writes a Request or a Response.

@@ -7,8 +7,7 @@ import { nodeModule } from './node.js'
 export type WasmSource = string | URL | WebAssembly.Module
 
 /** What the worker posts: frames, or news of itself. */
-export type WorkerMessage =
-  Frames | { alive: true } | { lifeLock: string } | { stopped: string } | { unusable: string }
+export type WorkerMessage = Frames | { alive: true } | { lifeLock: string } | { stopped: string } | { unusable: string }
 
 export interface Thread {
   post(message: ArrayBuffer): void

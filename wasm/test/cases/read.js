@@ -98,6 +98,26 @@ export default {
     )
   },
 
+  async 'events of a long read or export keep their names and bytes, while its memory is used again'({ open }) {
+    const [store, copy] = [await open(), await open()]
+    const written = range(2400).map((n) => ({
+      stream: `s${((n * n) % 7) % 3}`,
+      type: `T${((n * n) % 11) % 3}`,
+      text: `{"n":"${String(n).padEnd(n % 400 === 0 ? 3999 : 4000)}${n % 400 === 0 ? 'é' : ' '}"}`,
+    }))
+    await store.appendMany(
+      written.map(({ stream, type, text }) => ({ stream, events: [{ type, payload: utf8(text) }] })),
+    )
+    await copy.importChunk(store.exportAll())
+    for (const source of [store, copy]) {
+      const events = await source.readAll().toArray()
+      assert.deepEqual(
+        events.map(({ stream, type, payload }) => ({ stream, type, text: new TextDecoder().decode(payload) })),
+        written,
+      )
+    }
+  },
+
   async 'long reads come whole, however they are taken'({ open }) {
     const store = await open()
     const count = 12_000
