@@ -47,6 +47,7 @@ func (e *engine) endSpilled(end func(*writing)) {
 
 // Commit may repeat the change, because the root lets it land only once.
 func (e *engine) Commit(change *packed.Change) (err error) {
+	<-e.leases.arrived
 	// A connection that is lost after the order to commit reports an abort, whatever happened on
 	// disk. That doubt lasts until another attempt finds the root unchanged.
 	var doubt error

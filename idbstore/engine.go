@@ -19,8 +19,9 @@ const maxAttempts = 3
 // engine is a packed.SharedEngine and a packed.SpillingEngine. It replaces its connection when the
 // browser drops it.
 type engine struct {
-	name  string
-	hints *hints
+	name   string
+	hints  *hints
+	leases *leases
 	// destroyed says that a read which is still under way may find the database emptied.
 	destroyed atomic.Bool
 
@@ -36,7 +37,7 @@ type engine struct {
 }
 
 func newEngine(name string, conn *connection) *engine {
-	e := &engine{name: name, hints: newHints(name)}
+	e := &engine{name: name, hints: newHints(name), leases: newLeases(name)}
 	e.adopt(conn)
 	return e
 }
@@ -167,8 +168,18 @@ func (e *engine) Get(ctx context.Context, keys []packed.Key, scratch *core.Scrat
 
 func (e *engine) Watch(hint func()) { e.hints.watch(hint) }
 
+func (e *engine) Lease() uint64 {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if e.conn == nil {
+		return 0
+	}
+	return e.leases.current()
+}
+
 func (e *engine) Close() error {
 	e.end(core.Errorf(core.ErrClosed, "the store %q is closed", e.name))
 	e.hints.close()
+	e.leases.close()
 	return nil
 }

@@ -35,7 +35,7 @@ func TestPutsAndDeletesLastAcrossAReopen(t *testing.T) {
 	_, err := engine.Get(t.Context(), keys, nil)
 	wantError(t, err, core.ErrClosed)
 
-	got, err := open(t, name).Get(t.Context(), keys)
+	got, err := open(t, name).Get(t.Context(), keys, nil)
 	must(t, err)
 	want := [][]byte{{0, 0, 0xff}, nil, nil, nil, {0, 4, 0xff}, {0, 5, 0xff}, nil, {0, 7, 0xff}}
 	if !slices.EqualFunc(got, want, bytes.Equal) {

@@ -99,3 +99,27 @@ func callback(run func()) js.Func {
 		return nil
 	})
 }
+
+func newPromise() (promise, resolve js.Value) {
+	executor := js.FuncOf(func(_ js.Value, args []js.Value) any {
+		resolve = args[0]
+		return nil
+	})
+	defer executor.Release()
+	promise = js.Global().Get("Promise").New(executor)
+	return promise, resolve
+}
+
+// whenSettled calls done with a promise's value, or with undefined if it is rejected. Done must not block.
+func whenSettled(promise js.Value, done func(value js.Value)) {
+	var fulfilled, rejected js.Func
+	settle := func(value js.Value) any {
+		fulfilled.Release()
+		rejected.Release()
+		done(value)
+		return nil
+	}
+	fulfilled = js.FuncOf(func(_ js.Value, args []js.Value) any { return settle(args[0]) })
+	rejected = js.FuncOf(func(js.Value, []js.Value) any { return settle(js.Undefined()) })
+	promise.Call("then", fulfilled, rejected)
+}

@@ -48,6 +48,14 @@ func open(t testing.TB, name string) packed.SharedEngine {
 	return engine
 }
 
+// openArrived gives an engine whose first commit does not wait, and so does not lose its spills.
+func openArrived(t testing.TB, name string) packed.SharedEngine {
+	t.Helper()
+	opened := open(t, name)
+	<-opened.(*engine).leases.arrived
+	return opened
+}
+
 // set changes a variable until the test ends.
 func set[T any](t *testing.T, variable *T, value T) {
 	old := *variable

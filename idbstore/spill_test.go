@@ -34,7 +34,7 @@ func wantSpilledStep(t *testing.T, engine packed.Engine, want int) {
 }
 
 func TestSpillsLandInTheTransactionOfTheirCommit(t *testing.T) {
-	engine := open(t, freshName())
+	engine := openArrived(t, freshName())
 	transactions, restore := patch(t, "IDBDatabase.transaction", `return real()`)
 	must(t, engine.Commit(spillFor(t, engine, spillFor(t, engine, step(1)))))
 	restore()
@@ -52,7 +52,7 @@ func TestSpillsAloneNeverLand(t *testing.T) {
 		"a task":  func(t *testing.T, _ packed.Engine) { script(t, `() => new Promise(done => setTimeout(done))`) },
 	} {
 		t.Run(name, func(t *testing.T) {
-			engine := open(t, freshName())
+			engine := openArrived(t, freshName())
 			change := spillFor(t, engine, step(1))
 			between(t, engine)
 			if err := engine.Commit(change); err == nil {
@@ -67,27 +67,27 @@ func TestSpillsAloneNeverLand(t *testing.T) {
 }
 
 func TestSpillsOnAMovedRootAreUndone(t *testing.T) {
-	engine := open(t, freshName())
+	engine := openArrived(t, freshName())
 	wantError(t, engine.Commit(spillFor(t, engine, step(2))), packed.ErrMoved)
 	wantSpilledStep(t, engine, 0)
 }
 
 func TestASpilledCommitThatWasLostIsPlannedAgain(t *testing.T) {
-	engine := open(t, freshName())
+	engine := openArrived(t, freshName())
 	patch(t, "IDBTransaction.commit", `return calls.length === 1 ? this.abort() : real()`)
 	wantError(t, engine.Commit(spillFor(t, engine, step(1))), packed.ErrMoved)
 	wantSpilledStep(t, engine, 0)
 }
 
 func TestASpilledCommitWhoseAnswerWasLostHasAnUnknownOutcome(t *testing.T) {
-	engine := open(t, freshName())
+	engine := openArrived(t, freshName())
 	patch(t, "IDBTransaction.commit", `this.oncomplete = this.onabort; real()`)
 	wantError(t, engine.Commit(spillFor(t, engine, step(1))), core.ErrOutcomeUnknown)
 	wantSpilledStep(t, engine, 1)
 }
 
 func TestASpillWithoutAConnectionIsLostThoughLaterOnesHaveOne(t *testing.T) {
-	shared := open(t, freshName())
+	shared := openArrived(t, freshName())
 	opens, _ := patch(t, "IDBFactory.open", `return real()`)
 	shared.(*engine).drop(shared.(*engine).conn)
 	change := spillFor(t, shared, step(1))

@@ -11,12 +11,17 @@ import (
 )
 
 // Engine is a packed.SharedEngine in memory. Closing it keeps its data, so it can be opened again.
-type Engine struct{ data *data }
+type Engine struct {
+	data *data
+	// commits counts those of this connection, under data.mutex.
+	commits uint64
+}
 
 type data struct {
-	mutex  sync.RWMutex
-	values map[packed.Key][]byte
-	hints  map[*Engine]func()
+	mutex   sync.RWMutex
+	values  map[packed.Key][]byte
+	hints   map[*Engine]func()
+	commits uint64
 }
 
 // NewEngine returns an empty engine.
@@ -26,11 +31,11 @@ func NewEngine() *Engine { return EngineOf(nil) }
 func EngineOf(values map[packed.Key][]byte) *Engine {
 	d := &data{values: map[packed.Key][]byte{}, hints: map[*Engine]func(){}}
 	maps.Copy(d.values, values)
-	return &Engine{d}
+	return &Engine{data: d}
 }
 
 // Connect returns another connection to the same data, as a second browser tab would have.
-func (e *Engine) Connect() *Engine { return &Engine{e.data} }
+func (e *Engine) Connect() *Engine { return &Engine{data: e.data} }
 
 // Dump returns all values at one moment. The caller must not change their bytes.
 func (e *Engine) Dump() map[packed.Key][]byte {
@@ -71,6 +76,8 @@ func (e *Engine) Commit(change *packed.Change) error {
 	for _, put := range change.Puts {
 		d.values[put.Key] = put.Value
 	}
+	d.commits++
+	e.commits++
 	for other, hint := range d.hints {
 		if other != e {
 			hint()
@@ -84,6 +91,13 @@ func (e *Engine) Watch(hint func()) {
 	e.data.mutex.Lock()
 	defer e.data.mutex.Unlock()
 	e.data.hints[e] = hint
+}
+
+// Lease implements packed.SharedEngine.
+func (e *Engine) Lease() uint64 {
+	e.data.mutex.RLock()
+	defer e.data.mutex.RUnlock()
+	return 1 + e.data.commits - e.commits
 }
 
 // Close implements packed.Engine.

@@ -13,15 +13,18 @@ import (
 
 // Backend is a core.Backend on an Engine.
 type Backend struct {
-	engine  Engine
-	shared  bool
+	engine Engine
+	// shared is the engine, if others write to it too.
+	shared  SharedEngine
 	options Options
 	cache   pageCache
 	// current holds only what is durable. It changes only under writing.
 	current atomic.Pointer[state]
 	writing sync.Mutex
 	// doubtful says that a commit may have landed without current showing it.
-	doubtful    atomic.Bool
+	doubtful atomic.Bool
+	// confirmedIn is the lease in which current was last found to be the engine's.
+	confirmedIn atomic.Uint64
 	commits     atomic.Int64
 	maintenance maintenance
 }
@@ -30,7 +33,7 @@ type Backend struct {
 // the engine. If Open fails, it closes the engine, and has changed nothing in it.
 func Open(ctx context.Context, engine Engine, options Options) (*Backend, error) {
 	b := &Backend{engine: engine, options: options.withDefaults()}
-	_, b.shared = engine.(SharedEngine)
+	b.shared, _ = engine.(SharedEngine)
 	b.cache.limit, b.maintenance.stop = b.options.CacheBytes, make(chan struct{})
 	current, err := load(ctx, engine, nil)
 	for current == nil && (err == nil || errors.Is(err, ErrMoved)) {
@@ -73,7 +76,7 @@ func (b *Backend) create(ctx context.Context) (*state, error) {
 // refresh waits for a commit of our own that is under way, and loads those of other writers.
 // The caller holds b.writing.
 func (b *Backend) refresh(ctx context.Context) error {
-	if !b.shared && !b.doubtful.Load() {
+	if b.shared == nil && !b.doubtful.Load() {
 		return nil
 	}
 	current, err := load(ctx, b.engine, b.current.Load())
@@ -89,7 +92,11 @@ const lockFreeAttempts = 2
 
 // read runs use on the newest state, and again whenever that turns out to have been replaced.
 func (b *Backend) read(ctx context.Context, use func(*reader) error) error {
-	unconfirmed := b.shared
+	var lease uint64
+	if b.shared != nil {
+		lease = b.shared.Lease()
+	}
+	unconfirmed := b.shared != nil && (lease == 0 || lease != b.confirmedIn.Load() || b.doubtful.Load())
 	for attempt := 1; attempt <= lockFreeAttempts; attempt++ {
 		r := &reader{ctx: ctx, backend: b, state: b.current.Load(), unconfirmed: unconfirmed}
 		err := use(r)
@@ -97,6 +104,9 @@ func (b *Backend) read(ctx context.Context, use func(*reader) error) error {
 			if _, rootErr := r.get(nil, nil); rootErr != nil {
 				err = rootErr
 			}
+		}
+		if unconfirmed && !r.unconfirmed {
+			b.confirmedIn.Store(lease)
 		}
 		if !r.stale && !r.missed {
 			return err
@@ -221,8 +231,8 @@ func (b *Backend) Update(ctx context.Context, decide func(core.Snapshot) (*core.
 
 // Watch implements core.Backend.
 func (b *Backend) Watch(hint func()) {
-	if shared, ok := b.engine.(SharedEngine); ok {
-		shared.Watch(hint)
+	if b.shared != nil {
+		b.shared.Watch(hint)
 	}
 }
 

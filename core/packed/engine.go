@@ -85,6 +85,10 @@ type SharedEngine interface {
 	// Watch registers hint, which must not block, to be called whenever someone else may have
 	// committed. Hints may be spurious, and a lost one is made up for within seconds.
 	Watch(hint func())
+
+	// Lease does not block. If two calls return the same number, and that is not 0, no one else has
+	// committed between them.
+	Lease() uint64
 }
 
 // SpillingEngine is an Engine that takes the puts of a large change in parts, ahead of its Commit.
