@@ -64,9 +64,9 @@ func (s *session) apply(ctx context.Context, r *round, response *response) (resu
 	}
 	search := s.search.answered(response.Answers[len(r.own):])
 	var state syncState
-	err = s.replica.Update(ctx, func(tx *core.Tx) (err error) {
-		result = progress{cursor: reply.cursor}
-		if state, err = readState(&tx.View); err != nil || state.Step != r.state.Step {
+	err = s.replica.Update(ctx, func(tx *core.Tx) error {
+		result, state = progress{cursor: reply.cursor}, r.state.clone()
+		if current, err := state.stillStored(&tx.View); !current {
 			return err
 		}
 		if early, err := r.shownEarly(tx, reply); err != nil || len(early) > 0 {

@@ -93,6 +93,10 @@ func (l *loop) run(ctx context.Context) {
 }
 
 func (l *loop) round(ctx context.Context) error {
+	select {
+	case <-l.commits.C: // the round sees all that has been committed
+	default:
+	}
 	r, err := l.session.prepare(ctx)
 	if err != nil {
 		return err

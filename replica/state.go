@@ -1,6 +1,11 @@
 package replica
 
-import "github.com/ferrylog/ferrylog/core"
+import (
+	"bytes"
+	"slices"
+
+	"github.com/ferrylog/ferrylog/core"
+)
 
 const stateKey = "sync/state"
 
@@ -19,6 +24,8 @@ type syncState struct {
 	// Seen has the ids of queued or parked batches that pages have shown unasked, which happens
 	// when another tab or a copy of this replica sent them. Requests ask about them.
 	Seen []string
+
+	stored []byte
 }
 
 // logState is how far a log has been pulled, and with which scope.
@@ -28,8 +35,23 @@ type logState struct {
 }
 
 func readState(v *core.View) (state syncState, err error) {
-	_, err = v.Decode(stateKey, &state)
+	if state.stored, err = v.Record(stateKey); state.stored != nil {
+		err = core.Record{Key: stateKey, Value: state.stored}.Decode(&state)
+	}
 	return state, err
+}
+
+// stillStored says whether the record is as it was when the state was read.
+func (s *syncState) stillStored(v *core.View) (bool, error) {
+	stored, err := v.Record(stateKey)
+	return err == nil && bytes.Equal(stored, s.stored), err
+}
+
+func (s syncState) clone() syncState {
+	if s.Seen = slices.Clip(s.Seen); s.Rebuild != nil {
+		s.Rebuild = new(*s.Rebuild)
+	}
+	return s
 }
 
 func (s *syncState) save(tx *core.Tx) {
