@@ -49,25 +49,34 @@ func projections(e *env, size int) []float64 {
 		defer func() { check(p.Close()) }()
 		return must(p.Get(e.ctx))
 	}
-	keyed := must(app.ProjectByStream(store.Store, countEvents, ""))
-	e.cleanup(keyed.Close)
-	return []float64{
+	keyed := func() *app.Keyed[int] { return must(app.ProjectByStream(store.Store, countEvents, "")) }
+	countAll := func(p *app.Keyed[int]) (total int) {
+		check(p.View(e.ctx, func(states iter.Seq2[string, int]) {
+			for _, events := range states {
+				total += events
+			}
+		}))
+		return total
+	}
+	costs := []float64{
 		e.each(w.count, project),
 		e.repeat(10, func(int) { expect("events in the checkpoint", project(), w.count) }),
-		e.each(w.count, func() (total int) {
-			check(keyed.View(e.ctx, func(states iter.Seq2[string, int]) {
-				for _, events := range states {
-					total += events
-				}
-			}))
-			return total
-		}),
-		e.repeat(min(200, len(w.streams)), func(i int) {
-			must(countEvents.Events.Append(e.ctx, store.Store, w.streams[i], core.Exists, itemAdded{1}))
-			events, _, err := keyed.Get(e.ctx, w.streams[i])
-			expect("events of the key", must(events, err), 6)
+		// Closing waits for the checkpoint, which is part of building.
+		e.each(w.count, func() int {
+			p := keyed()
+			defer func() { check(p.Close()) }()
+			return countAll(p)
 		}),
 	}
+	reopened := keyed()
+	e.cleanup(reopened.Close)
+	expect("events in the keyed checkpoint", countAll(reopened), w.count)
+	return append(costs,
+		e.repeat(min(200, len(w.streams)), func(i int) {
+			must(countEvents.Events.Append(e.ctx, store.Store, w.streams[i], core.Exists, itemAdded{1}))
+			events, _, err := reopened.Get(e.ctx, w.streams[i])
+			expect("events of the key", must(events, err), 6)
+		}))
 }
 
 func commands(e *env, size int) []float64 {
