@@ -52,6 +52,8 @@ func (e *env) syncSmallScope(serverEvents int) sample {
 	dir := e.stored(e.scoped(serverEvents))
 	defer e.scope()()
 	remote := e.listen(e.handler(e.keepOpen(dir).Store))
+	// Pebble surveys all of its tables after opening, which is no part of a sync.
+	time.Sleep(500 * time.Millisecond)
 	r := e.follow(memstore.Open(), remote, core.Scope{smallScope})
 	took := e.timed(func() { e.catchUp(r) })
 	expect("events synced", tallyOf(r.ReadAll(e.ctx, nil)).Events, 1000)
