@@ -204,10 +204,10 @@ func (b *Backend) View(ctx context.Context, read func(core.Snapshot) error) erro
 // Update implements core.Backend.
 func (b *Backend) Update(ctx context.Context, decide func(core.Snapshot) (*core.Commit, error)) error {
 	b.commits.Add(1)
-	var packed bool
+	var packing *edit
 	err := b.write(ctx, func(r *reader) (*transition, error) {
 		s := newSnapshot(r)
-		packed = false
+		packing = nil
 		commit, err := decide(s)
 		if commit == nil || err != nil {
 			return nil, err
@@ -219,12 +219,11 @@ func (b *Backend) Update(ctx context.Context, decide func(core.Snapshot) (*core.
 		if t := s.toTail(checked); t != nil {
 			return t, nil
 		}
-		packed = true
-		e := newEdit(r)
-		return e.transition(e.pack(checked))
+		packing = newEdit(r)
+		return packing.transition(packing.pack(checked))
 	})
-	if err == nil && packed {
-		b.afterPacking(ctx)
+	if err == nil && packing != nil {
+		b.afterPacking(ctx, packing.bytes)
 	}
 	return err
 }

@@ -16,6 +16,8 @@ type edit struct {
 	puts     []Put
 	spills   []Spill
 	deleted  []Key
+	// bytes counts those of the new pages.
+	bytes int
 	// packed says that the tail's content has moved into the tables.
 	packed bool
 }
@@ -28,7 +30,7 @@ func (e *edit) number() uint64 {
 }
 
 func (e *edit) put(partition Partition, s *slot) {
-	s.ref.Number = e.number()
+	s.ref.Number, e.bytes = e.number(), e.bytes+len(s.data)
 	e.puts = append(e.puts, Put{Key{partition, s.ref.Number}, s.data})
 }
 

@@ -16,6 +16,8 @@ const (
 	// A merge of more than longMergeSteps would hold up commit after commit. It waits for a quiet
 	// time, unless its table has half the runs at which writers help.
 	longMergeSteps = 8
+	// Even then it goes only as fast as it must: mergedPerPacked bytes for each that is packed.
+	mergedPerPacked = 4
 )
 
 // pace says which merges are due.
@@ -27,8 +29,14 @@ type pace struct {
 
 func (o *Options) quietPace() pace { return pace{fanout: o.Fanout} }
 
-func (o *Options) busyPace() pace {
-	return pace{2 * o.Fanout, longMergeSteps * o.StepBytes, runsPerFanout * o.Fanout / 2}
+func (o *Options) longMergeBytes() int { return longMergeSteps * o.StepBytes }
+
+func (o *Options) busyPace(allowanceLeft bool) pace {
+	manyRuns := runsPerFanout * o.Fanout
+	if allowanceLeft {
+		manyRuns /= 2
+	}
+	return pace{2 * o.Fanout, o.longMergeBytes(), manyRuns}
 }
 
 // maintenance runs merges in a goroutine that lives only while there may be work.
@@ -38,13 +46,16 @@ type maintenance struct {
 
 	mutex           sync.Mutex
 	running, wanted bool
-	stop            chan struct{}
-	stopped         sync.WaitGroup
+	// allowance is how many bytes long merges may still rewrite while commits keep coming.
+	allowance int
+	stop      chan struct{}
+	stopped   sync.WaitGroup
 }
 
 // afterPacking does what must not wait, and leaves the rest to the background. The commit is
 // durable, so a failure here is not the writer's: a later attempt, or Purge, will meet it again.
-func (b *Backend) afterPacking(ctx context.Context) {
+func (b *Backend) afterPacking(ctx context.Context, packedBytes int) {
+	b.allowMerging(mergedPerPacked * packedBytes)
 	_ = b.finishErasing(ctx)
 	for more := true; more && (b.options.MergeInline || b.tooManyRuns()); {
 		more, _ = b.mergeStep(ctx, b.options.quietPace())
@@ -52,6 +63,16 @@ func (b *Backend) afterPacking(ctx context.Context) {
 	if !b.options.MergeInline && b.current.Load().manifest.pickMerge(b.options.quietPace()) != nil {
 		b.startMaintenance()
 	}
+}
+
+// allowMerging adds to the allowance or takes from it, and says whether any is left.
+// Neither a debt nor a surplus builds up.
+func (b *Backend) allowMerging(bytes int) bool {
+	m := &b.maintenance
+	m.mutex.Lock()
+	defer m.mutex.Unlock()
+	m.allowance = min(max(m.allowance, -b.options.StepBytes), b.options.longMergeBytes()) + bytes
+	return m.allowance > 0
 }
 
 func (b *Backend) tooManyRuns() bool {
@@ -94,6 +115,9 @@ func (b *Backend) mergeStep(ctx context.Context, due pace) (found bool, err erro
 	if err != nil || step == nil {
 		return false, err
 	}
+	if step.bytes > b.options.longMergeBytes() {
+		b.allowMerging(-b.options.StepBytes)
+	}
 	err = b.write(ctx, func(r *reader) (*transition, error) {
 		e := newEdit(r)
 		if applied, err := e.applyMerge(step); !applied {
@@ -133,7 +157,7 @@ func (b *Backend) maintain() {
 		commits := b.commits.Load()
 		due := b.options.quietPace()
 		if commits != quietSince {
-			due = b.options.busyPace()
+			due = b.options.busyPace(b.allowMerging(0))
 		}
 		found, err := b.mergeStep(ctx, due)
 		if err != nil || !found && commits == quietSince {
