@@ -205,8 +205,8 @@ func sendEvents(events iter.Seq2[*core.RawEvent, error], send func(page any) err
 func pageOf(events []core.Event) *eventPage {
 	w := new(pageWriter)
 	w.room(partRows, len(events)*rowBytes)
-	for event := range rawEvents(events) {
-		w.add(event)
+	for i := range events {
+		w.add(new(events[i].Raw()))
 	}
 	return &w.page
 }
