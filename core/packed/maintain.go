@@ -66,12 +66,15 @@ func (b *Backend) afterPacking(ctx context.Context, packedBytes int) {
 }
 
 // allowMerging adds to the allowance or takes from it, and says whether any is left.
-// Neither a debt nor a surplus builds up.
+// Little of a debt or a surplus outlasts the next addition.
 func (b *Backend) allowMerging(bytes int) bool {
 	m := &b.maintenance
 	m.mutex.Lock()
 	defer m.mutex.Unlock()
-	m.allowance = min(max(m.allowance, -b.options.StepBytes), b.options.longMergeBytes()) + bytes
+	if bytes > 0 {
+		m.allowance = min(max(m.allowance, -b.options.StepBytes), b.options.longMergeBytes())
+	}
+	m.allowance += bytes
 	return m.allowance > 0
 }
 

@@ -21,3 +21,16 @@ func TestOnlyALongMergeWaitsForAQuietTimeOrItsAllowance(t *testing.T) {
 		}
 	}
 }
+
+func TestALargePackingAllowsMergingInProportion(t *testing.T) {
+	b := &Backend{options: Options{}.withDefaults()}
+	b.allowMerging(-1000 * b.options.StepBytes)
+	b.allowMerging(100 * b.options.StepBytes)
+	steps := 0
+	for ; b.allowMerging(0); steps++ {
+		b.allowMerging(-b.options.StepBytes)
+	}
+	if steps != 99 {
+		t.Errorf("it allowed %d steps", steps)
+	}
+}
