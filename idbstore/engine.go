@@ -171,7 +171,8 @@ func (e *engine) Watch(hint func()) { e.hints.watch(hint) }
 func (e *engine) Lease() uint64 {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	if e.conn == nil {
+	// Once site data has been cleared, Chromium shows old pages and new ones different locks.
+	if e.conn == nil || e.hints.heardOthers() {
 		return 0
 	}
 	return e.leases.current()

@@ -55,6 +55,12 @@ func (h *hints) receive(event js.Value) {
 	h.fire()
 }
 
+func (h *hints) heardOthers() bool {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return h.heard
+}
+
 // announce tells the other engines to read.
 func (h *hints) announce() {
 	h.mu.Lock()

@@ -31,6 +31,7 @@ func wantNoLease(t *testing.T, engine packed.SharedEngine) {
 }
 
 func TestALeaseEndsBeforeANewcomerCommits(t *testing.T) {
+	redefine(t, "BroadcastChannel", `{ value: undefined }`)
 	name := freshName()
 	holder := open(t, name)
 	awaitLease(t, holder)
@@ -60,6 +61,17 @@ func TestADestroyedStoreHasNoLease(t *testing.T) {
 }
 
 func TestOnlyAStoreThatIsAloneReadsWithoutATransaction(t *testing.T) {
+	t.Run("without broadcasts", func(t *testing.T) {
+		redefine(t, "BroadcastChannel", `{ value: undefined }`)
+		readBesideANewcomer(t)
+	})
+	t.Run("with locks that hide the other store", func(t *testing.T) {
+		patch(t, "LockManager.query", `return real().then(({ held }) => ({ held: held.filter((lock, i) => held.findIndex(other => other.name === lock.name) === i) }))`)
+		readBesideANewcomer(t)
+	})
+}
+
+func readBesideANewcomer(t *testing.T) {
 	name := freshName()
 	openStore := func() *core.Store {
 		store, err := Open(t.Context(), name)
