@@ -183,15 +183,17 @@ func (b *Backend) write(ctx context.Context, plan func(*reader) (*transition, er
 			}
 			continue
 		}
+		// Another tab can read the commit before it returns, and reads here must not be behind that one.
+		b.doubtful.Store(true)
 		err = b.commit(t)
 		if moved = errors.Is(err, ErrMoved); moved {
 			continue
 		}
 		if err != nil {
-			b.doubtful.Store(true)
 			return err
 		}
 		b.current.Store(t.next)
+		b.doubtful.Store(false)
 		return nil
 	}
 }
