@@ -183,9 +183,8 @@ func ask(ctx context.Context, name, ifSilent string, request func(*idb.Factory) 
 
 // findFactory stands in for idb.Global, which panics where IndexedDB is absent or forbidden.
 func findFactory() (*idb.Factory, error) {
-	var factory js.Value
-	// Go can catch what a call throws, but not what a property's getter does.
-	if err := try(func() { factory = js.Global().Get("Reflect").Call("get", js.Global(), "indexedDB") }); err != nil {
+	factory, err := property(js.Global(), "indexedDB")
+	if err != nil {
 		return nil, err
 	}
 	if !factory.Truthy() {

@@ -23,7 +23,8 @@ type hints struct {
 	watchers  []func()
 	channel   js.Value // a BroadcastChannel, or undefined where there is none
 	listeners listeners
-	// heard is set once another engine has spoken. Until then, commits save the cost of a broadcast.
+	// heard is set once another engine has spoken. Until then, commits save the cost of a broadcast,
+	// and reads may use a lease.
 	heard  bool
 	poll   js.Func
 	timer  js.Value

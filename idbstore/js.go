@@ -51,6 +51,12 @@ func try(run func()) (err error) {
 	return nil
 }
 
+// property reads one whose getter may throw. Go can catch that only from a call.
+func property(target js.Value, name string) (value js.Value, err error) {
+	err = try(func() { value = js.Global().Get("Reflect").Call("get", target, name) })
+	return value, err
+}
+
 // storageError gives a failure of the named database its code, unless it has one.
 func storageError(name string, err error) error {
 	if known, ok := errors.AsType[*core.Error](err); ok {

@@ -41,7 +41,7 @@ type leases struct {
 
 func newLeases(name string) *leases {
 	l := &leases{name: "ferrylog open " + name, arrived: make(chan struct{}), release: func() {}}
-	_ = try(func() { l.locks = js.Global().Get("Reflect").Call("get", js.Global().Get("navigator"), "locks") })
+	l.locks, _ = property(js.Global().Get("navigator"), "locks")
 	if !l.locks.Truthy() {
 		close(l.arrived)
 		return l

@@ -18,7 +18,7 @@ const shortText = 23
 /** Far above any call that Go accepts, and far below what would exhaust its memory. */
 const maxBytes = 256 << 20
 
-const encoder = /* @__PURE__ */ new TextEncoder()
+export const encoder = /* @__PURE__ */ new TextEncoder()
 export const decoder = /* @__PURE__ */ new TextDecoder('utf-8', { ignoreBOM: true })
 
 export class Writer {

@@ -1,6 +1,6 @@
 // Reads a page of events. jsbridge/eventpage.go has the format.
 
-import { decoder } from './cbor.js'
+import { decoder, encoder } from './cbor.js'
 import { fromJson, strictText } from './json.js'
 import type { StoredEvent } from './types.js'
 
@@ -29,7 +29,6 @@ const objectGap = 3
 
 const partOf = (span: number) => (span & 3) as 0 | 1 | 2 | 3
 const lengthOf = (span: number) => span >>> 2
-const encoder = /* @__PURE__ */ new TextEncoder()
 
 /** What events keep of a page, whose own bytes go back to the worker. A string is ASCII, and stands for its bytes. */
 type Parts = [names: string, contents: string, objects: string | Bytes, other: Bytes]
