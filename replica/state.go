@@ -11,7 +11,8 @@ const stateKey = "sync/state"
 
 // syncState is where a replica stands with its server. It is stored, and all tabs share it.
 type syncState struct {
-	// Step counts the changes of this record. A response applies only at the step of its request.
+	// Step counts the changes of this record, so that its bytes never repeat. A response applies only
+	// to the bytes that its request was made from.
 	Step uint64
 	// StoreID and Subject are bound at first contact, before anything is sent.
 	StoreID, Subject string
@@ -25,6 +26,7 @@ type syncState struct {
 	// when another tab or a copy of this replica sent them. Requests ask about them.
 	Seen []string
 
+	// stored is the record that the state was read from.
 	stored []byte
 }
 
