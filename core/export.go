@@ -159,7 +159,7 @@ func (e *exporter) inOrder(ctx context.Context, ranges []Range) error {
 		err     error
 	}
 	take, stop := fetchAhead(func(spent page) (next page, more bool) {
-		next.scratch = spent.scratch.emptied()
+		next.scratch = spent.scratch.Emptied()
 		positions.Spare, positions.Scratch = spent.rows, next.scratch
 		next.rows, next.err = viewAt(ctx, e.store, &e.moment, func(v *View) (rows []Row, err error) {
 			rows, next.covered, err = v.AllRows(ranges, positions)

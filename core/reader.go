@@ -106,7 +106,7 @@ func (r *eventReader) turnPage(ctx context.Context) {
 		store, page, raw := r.store, r.readPage, r.raw
 		r.take, r.stop = fetchAhead(func(spent readPage) (readPage, bool) {
 			if raw {
-				spent.scratch = spent.scratch.emptied()
+				spent.scratch = spent.scratch.Emptied()
 			}
 			page = store.nextPage(ctx, page.next, spent)
 			return page, page.more()

@@ -10,7 +10,7 @@ type Scratch struct {
 }
 
 // mostScratchBytes keeps a few large events from growing every buffer.
-const mostScratchBytes = 128 << 10
+const mostScratchBytes = 256 << 10
 
 // Room returns an empty slice to append so many bytes to. A nil Scratch gives nil.
 func (s *Scratch) Room(size int) []byte {
@@ -27,8 +27,8 @@ func (s *Scratch) Room(size int) []byte {
 	return *buffer
 }
 
-// emptied gives up all that was put in s, which may be nil.
-func (s *Scratch) emptied() *Scratch {
+// Emptied gives up all that was put in s, which may be nil.
+func (s *Scratch) Emptied() *Scratch {
 	if s == nil {
 		return new(Scratch)
 	}

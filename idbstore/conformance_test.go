@@ -10,6 +10,7 @@ import (
 	"github.com/ferrylog/ferrylog/core"
 	"github.com/ferrylog/ferrylog/core/packed"
 	"github.com/ferrylog/ferrylog/core/storetest"
+	"github.com/ferrylog/ferrylog/internal/lz/lztest"
 )
 
 // dump reads every record of the database, at one moment and without the engine's help.
@@ -20,16 +21,16 @@ func dump(t *testing.T, name string) map[string][]byte {
 		return Object.fromEntries(await Promise.all(names.map(async name => {
 			const store = tx.objectStore(name)
 			const [keys, values] = await Promise.all([done(store.getAllKeys()), done(store.getAll())])
-			const parts = [new TextEncoder().encode(keys.map((key, i) => key + ':' + values[i].length)), ...values]
-			const all = new Uint8Array(parts.reduce((sum, part) => sum + part.length, 0))
-			parts.reduce((offset, part) => (all.set(part, offset), offset + part.length), 0)
-			return [name, all]
+			return [name, [new TextEncoder().encode(keys.map((key, i) => key + ':' + values[i].length)), ...values]]
 		})))
 	}`, name)
 	partitions := map[string][]byte{}
 	for _, partition := range packed.PartitionNames {
-		partitions[partition] = make([]byte, found.Get(partition).Length())
-		js.CopyBytesToGo(partitions[partition], found.Get(partition))
+		for values, i := found.Get(partition), 0; i < values.Length(); i++ {
+			value := make([]byte, values.Index(i).Length())
+			js.CopyBytesToGo(value, values.Index(i))
+			partitions[partition] = append(partitions[partition], lztest.Searchable(value)...)
+		}
 	}
 	return partitions
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/ferrylog/ferrylog/core"
 	"github.com/ferrylog/ferrylog/core/packed"
 	"github.com/ferrylog/ferrylog/core/storetest"
+	"github.com/ferrylog/ferrylog/internal/lz/lztest"
 	"github.com/ferrylog/ferrylog/memstore"
 )
 
@@ -26,7 +27,7 @@ func fixture(options packed.Options, shared bool) func(*testing.T) storetest.Fix
 				byNumber := func(a, b packed.Key) int { return cmp.Compare(a.Number, b.Number) }
 				for _, key := range slices.SortedFunc(maps.Keys(values), byNumber) {
 					name := key.Partition.String()
-					dump[name] = append(fmt.Append(dump[name], key.Number), values[key]...)
+					dump[name] = append(fmt.Append(dump[name], key.Number), lztest.Searchable(values[key])...)
 				}
 				return dump, nil
 			},

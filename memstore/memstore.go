@@ -10,7 +10,7 @@ import (
 
 // Open returns a new, empty store.
 func Open() *core.Store {
-	backend, err := packed.Open(context.Background(), NewEngine(), packed.Options{InstantCommits: true})
+	backend, err := packed.Open(context.Background(), NewEngine(), packed.Options{InstantCommits: true, PlainAll: true})
 	if err != nil {
 		panic(err) // an empty engine in memory has no way to fail
 	}

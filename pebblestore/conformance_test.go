@@ -11,6 +11,7 @@ import (
 	"github.com/ferrylog/ferrylog/core"
 	"github.com/ferrylog/ferrylog/core/packed"
 	"github.com/ferrylog/ferrylog/core/storetest"
+	"github.com/ferrylog/ferrylog/internal/lz/lztest"
 )
 
 // tinyTuning makes a few events enough for flushes, compactions and ingestions of several tables.
@@ -33,7 +34,7 @@ func fixtureOf(open func() (*engine, error), options packed.Options) storetest.F
 			dump := map[string][]byte{}
 			for iterator.First(); iterator.Valid(); iterator.Next() {
 				name := packed.Partition(iterator.Key()[0]).String()
-				dump[name] = append(append(dump[name], iterator.Key()...), iterator.Value()...)
+				dump[name] = append(append(dump[name], iterator.Key()...), lztest.Searchable(iterator.Value())...)
 			}
 			return dump, iterator.Close()
 		},

@@ -103,7 +103,7 @@ func TestALargeCommitThatFillsTheDiskLeavesTheStoreRunning(t *testing.T) {
 	store := storeIn(t, disk)
 	defer store.Close()
 	full.Store(true)
-	wantCode(t, appendTo(store, "a", make([]byte, 10_000)), core.ErrQuota)
+	wantCode(t, appendTo(store, "a", noise(rand.New(rand.NewPCG(1, 1)), 10_000)), core.ErrQuota)
 	if names, _ := disk.List(testDir); strings.Contains(strings.Join(names, " "), stagedPrefix) {
 		t.Errorf("its files still take up room: %v", names)
 	}
@@ -126,7 +126,7 @@ func TestANearlyFullDiskRefusesWritesAndServesReads(t *testing.T) {
 	disk.free.Store(tinyTuning.minFree + 5000)
 	store := storeIn(t, disk)
 	check(t, appendTo(store, "a", nil))
-	wantCode(t, appendTo(store, "a", make([]byte, 10_000)), core.ErrQuota)
+	wantCode(t, appendTo(store, "a", noise(rand.New(rand.NewPCG(1, 1)), 10_000)), core.ErrQuota)
 	disk.free.Store(tinyTuning.minFree)
 	wantCode(t, appendTo(store, "a", nil), core.ErrQuota)
 
@@ -137,13 +137,13 @@ func TestANearlyFullDiskRefusesWritesAndServesReads(t *testing.T) {
 		t.Fatalf("the store has %d events, and %v", report.Events, err)
 	}
 	disk.free.Store(1 << 30)
-	check(t, appendTo(store, "a", make([]byte, 10_000)))
+	check(t, appendTo(store, "a", noise(rand.New(rand.NewPCG(1, 1)), 10_000)))
 }
 
 func TestAFailedReadIsNeitherDamageNorAnEmptyStream(t *testing.T) {
 	disk, failing := switchedFault(func(op errorfs.Op) bool { return op.Kind == errorfs.OpFileReadAt }, syscall.EIO)
 	store := storeIn(t, disk)
-	check(t, errors.Join(appendTo(store, "a", make([]byte, 10_000)), store.Close()))
+	check(t, errors.Join(appendTo(store, "a", noise(rand.New(rand.NewPCG(1, 1)), 10_000)), store.Close()))
 	store = storeIn(t, disk)
 	defer store.Close()
 	failing.Store(true)
@@ -166,7 +166,7 @@ func TestALargeCommitNeedsNoHardLinks(t *testing.T) {
 	refusing.Store(true)
 	store := storeIn(t, disk)
 	defer store.Close()
-	check(t, appendTo(store, "a", make([]byte, 10_000)))
+	check(t, appendTo(store, "a", noise(rand.New(rand.NewPCG(1, 1)), 10_000)))
 	_, err := store.Verify(ctx)
 	check(t, err)
 }

@@ -163,7 +163,7 @@ func TestPurgeClearsEveryFile(t *testing.T) {
 					secrets = append(secrets, noise(random, 32))
 					check(t, errors.Join(appendTo(store, stream, secrets[len(secrets)-1]), appendTo(store, "kept", noise(random, 400))))
 					if n == 30 && round == 1 {
-						check(t, appendTo(store, "kept", make([]byte, 3<<20)))
+						check(t, appendTo(store, "kept", noise(random, 3<<20)))
 					}
 				}
 				if count := found(); count < 55 {

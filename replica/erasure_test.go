@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/ferrylog/ferrylog/core"
+	"github.com/ferrylog/ferrylog/internal/lz/lztest"
 	"github.com/ferrylog/ferrylog/memstore"
 )
 
@@ -34,7 +35,7 @@ func TestABatchErasedBeforeARebuildSettlesItLeavesNoCopy(t *testing.T) {
 		require.NoError(t, ann.Rebuild(t.Context()))
 		require.EqualValues(t, 1, flush(t, ann).Accepted)
 		for key, value := range engine.Dump() {
-			require.False(t, bytes.Contains(value, []byte("<erased>")), key)
+			require.False(t, bytes.Contains(lztest.Searchable(value), []byte("<erased>")), key)
 		}
 	})
 }

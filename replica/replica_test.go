@@ -16,6 +16,7 @@ import (
 	"github.com/ferrylog/ferrylog/client"
 	"github.com/ferrylog/ferrylog/core"
 	"github.com/ferrylog/ferrylog/core/packed"
+	"github.com/ferrylog/ferrylog/internal/lz/lztest"
 	"github.com/ferrylog/ferrylog/memstore"
 	"github.com/ferrylog/ferrylog/pebblestore"
 	"github.com/ferrylog/ferrylog/replica"
@@ -108,7 +109,7 @@ func TestAChangeOfScopeResetsSubscribers(t *testing.T) {
 		require.Equal(t, []string{"events", "caughtUp", "reset", "events", "caughtUp"}, told)
 		require.Equal(t, "joined@1=j", log(t, ann.Store))
 		for _, value := range engine.Dump() {
-			require.NotContains(t, string(value), "<left the scope>")
+			require.NotContains(t, string(lztest.Searchable(value)), "<left the scope>")
 		}
 		for _, err := range ann.Subscribe(t.Context(), &core.SubscribeOptions{After: early}) {
 			require.ErrorIs(t, err, core.ErrHistoryChanged)
@@ -216,7 +217,7 @@ func TestErasureReachesAReplicaThatWasOffline(t *testing.T) {
 		require.Equal(t, "cut@2=kept", log(t, ann.Store))
 		require.ErrorIs(t, ann.Verdict(t.Context(), late.ID), core.ErrDeleted)
 		for _, value := range engine.Dump() {
-			require.NotContains(t, string(value), "<erased>")
+			require.NotContains(t, string(lztest.Searchable(value)), "<erased>")
 		}
 		s.grant("bob", everything, nil)
 		require.ErrorIs(t, bob.DeleteStream(t.Context(), "cut"), core.ErrForbidden)

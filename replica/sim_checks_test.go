@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/ferrylog/ferrylog/core"
+	"github.com/ferrylog/ferrylog/internal/lz/lztest"
 )
 
 // The promises that the checks hold the world to. A failure wraps one of them.
@@ -158,6 +159,7 @@ func (w *world) checkErasure() {
 			rejected[conflict.ID] = conflict.Reason.Code != core.ErrServerLost
 		}
 		for key, value := range d.disk.Dump() {
+			value = lztest.Searchable(value)
 			for _, event := range events {
 				if !rejected[event.ID.Append] && bytes.Contains(value, event.Payload) {
 					failf("%w: %s of %s, in %v of %s", errNotErased, event.Payload, event.ID, key, d.name)

@@ -3,6 +3,7 @@ package packed_test
 import (
 	"context"
 	"fmt"
+	"math/rand/v2"
 	"runtime"
 	"testing"
 	"weak"
@@ -125,4 +126,35 @@ func TestErasingManyStreamsRewritesEachPageOnce(t *testing.T) {
 	if rewritten := len(engine.written) - stored; rewritten > 2*stored {
 		t.Errorf("a store of %d values took %d writes to erase", stored, rewritten)
 	}
+}
+
+func TestValuesAreWellFilledAndStayUnder64KiB(t *testing.T) {
+	engine, random := memstore.NewEngine(), rand.NewChaCha8([32]byte{})
+	store, _ := open(t, engine, packed.Options{})
+	runs := make([]core.Run, 3000)
+	for n := range runs {
+		// Stretches that hardly compress follow ones that compress tenfold.
+		payload := make([]byte, 1000)
+		_, _ = random.Read(payload[:100+n/200%3*440])
+		runs[n] = core.Run{Stream: streamID(n % 7), Events: []core.NewEvent{{Payload: payload}}}
+	}
+	_, err := store.AppendMany(ctx, runs, nil)
+	check(t, err)
+	for _, leastMean := range []int{50_000, 40_000} {
+		count, total := 0, 0
+		for key, value := range engine.Dump() {
+			if len(value) > 64_000 {
+				t.Errorf("%v has %d bytes", key, len(value))
+			}
+			if key.Partition == packed.EventsGlobal {
+				count, total = count+1, total+len(value)
+			}
+		}
+		if total > 2_200_000 || total/count < leastMean {
+			t.Errorf("3 MB of events take %d bytes of $all, in %d values", total, count)
+		}
+		check(t, store.DeleteStream(ctx, streamID(3)))
+	}
+	_, err = store.Verify(ctx)
+	check(t, err)
 }

@@ -31,7 +31,7 @@ type builder struct {
 }
 
 func newBuilder(partition Partition, options *Options) *builder {
-	b := &builder{partition: partition, options: options, pageBytes: options.PageBytes}
+	b := &builder{partition: partition, options: options, pageBytes: options.PageBytes, page: newPageBuilder(partition, options)}
 	switch partition {
 	case EventsGlobal:
 		b.pageBytes = options.AllPageBytes
@@ -45,7 +45,7 @@ func newBuilder(partition Partition, options *Options) *builder {
 // add copies an entry whose value is head followed by rest.
 func (b *builder) add(key string, head, rest []byte) {
 	size := entryOverhead + len(key) + len(head) + len(rest)
-	if !b.page.empty() && b.page.size()+size > b.pageBytes {
+	if !b.page.empty() && (b.page.size()+size > b.pageBytes || !b.page.fits(size)) {
 		b.endPage()
 		if len(b.open.slots) >= b.options.SegmentPages || len(b.hashes) >= maxFilterKeys || b.keyBytes >= maxIndexKeyBytes {
 			b.endSegment()
@@ -74,7 +74,7 @@ func (b *builder) add(key string, head, rest []byte) {
 func (b *builder) endPage() {
 	made := b.page.finish()
 	b.open.slots = append(b.open.slots, made)
-	b.keyBytes, b.unspilled = b.keyBytes+len(made.last), b.unspilled+len(made.data)
+	b.keyBytes, b.unspilled = b.keyBytes+len(made.last), b.unspilled+int(made.ref.Size)
 }
 
 func (b *builder) endSegment() {

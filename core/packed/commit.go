@@ -36,8 +36,7 @@ func (s *snapshot) toTail(commit checkedCommit) *transition {
 	before, options := s.state, &s.backend.options
 	counters := s.State().Counters
 	counters.Last = commit.Last
-	// In the browser this keeps a record under 64 KiB.
-	limit := min(options.TailBytes-before.tail.bytes, max(options.TailBytes/5, options.AllPageBytes))
+	limit := min(options.TailBytes-before.tail.bytes, max(options.TailBytes/5, options.ValueBytes))
 	size := tailSize(commit.Commit, limit)
 	if size > limit || before.tailNext-before.tailFirst >= uint64(options.TailCommits) ||
 		counters != commit.Counters || commit.Shadow != 0 || commit.Clear || commit.StoreID != "" || len(commit.PurgedRecords) > 0 ||

@@ -3,7 +3,6 @@ package packed
 import (
 	"slices"
 	"sort"
-	"strings"
 
 	"github.com/ferrylog/ferrylog/core"
 )
@@ -16,6 +15,8 @@ type edit struct {
 	puts     []Put
 	spills   []Spill
 	deleted  []Key
+	// unspilled has the new pages that store has put.
+	unspilled []slot
 	// bytes counts those of the new pages.
 	bytes int
 	// packed says that the tail's content has moved into the tables.
@@ -30,7 +31,7 @@ func (e *edit) number() uint64 {
 }
 
 func (e *edit) put(partition Partition, s *slot) {
-	s.ref.Number, e.bytes = e.number(), e.bytes+len(s.data)
+	s.ref.Number, e.bytes = e.number(), e.bytes+int(s.ref.Size)
 	e.puts = append(e.puts, Put{Key{partition, s.ref.Number}, s.data})
 }
 
@@ -44,18 +45,19 @@ func (e *edit) store(partition Partition, drafts []draft) []segment {
 	var x pageBuilder
 	var scratch [refBytes]byte
 	for i, d := range drafts {
-		s := segment{First: d.first, Last: strings.Clone(d.slots[len(d.slots)-1].last), Pages: len(d.slots)}
+		s := segment{First: d.first, Last: d.slots[len(d.slots)-1].last, Pages: len(d.slots)}
 		x.add("", d.filter, nil)
 		for _, page := range d.slots {
 			if page.data != nil {
 				e.put(partition, &page)
+				e.unspilled = append(e.unspilled, page)
 			}
 			x.add(page.last, page.ref.encode(scratch[:0]), nil)
 			s.Bytes += int(page.ref.Size)
 		}
 		indexPage := x.finish()
 		e.put(partition, &indexPage)
-		s.Index = indexPage.ref
+		s.Index, e.unspilled = indexPage.ref, append(e.unspilled, indexPage)
 		segments[i] = s
 	}
 	return segments
@@ -155,10 +157,11 @@ func (e *edit) removeFromSegment(partition Partition, s segment, ranges []core.R
 	if err != nil {
 		return nil, err
 	}
-	for i := range pages {
-		if left, changed := pageWithout(&pages[i], ranges); changed {
+	b := newPageBuilder(partition, &e.backend.options)
+	for i := range slices.Backward(pages) {
+		if left, changed := b.without(&pages[i], ranges); changed {
 			e.delete(partition, toRead[i])
-			slots[places[i]] = left
+			slots = slices.Replace(slots, places[i], places[i]+1, left...)
 		}
 	}
 	if len(e.deleted) == deletedBefore {
@@ -171,18 +174,22 @@ func (e *edit) removeFromSegment(partition Partition, s segment, ranges []core.R
 	return e.store(partition, []draft{{s.First, slots, x.filter()}}), nil
 }
 
-// pageWithout returns what is left of a page, which is the zero slot if that is nothing.
-func pageWithout(p *page, ranges []core.Range) (left slot, changed bool) {
-	var b pageBuilder
-	for i := range p.count {
-		if key, value := p.entry(i); core.InRanges(ranges, key) {
-			changed = true
-		} else {
+// without returns what is left of a page. That can compress less well than the whole did, and so be two pages.
+func (b *pageBuilder) without(p *page, ranges []core.Range) (left []slot, changed bool) {
+	for i := 0; i < p.count && !changed; i++ {
+		key, _ := p.entry(i)
+		changed = core.InRanges(ranges, key)
+	}
+	for i := 0; i < p.count && changed; i++ {
+		if key, value := p.entry(i); !core.InRanges(ranges, key) {
+			if !b.empty() && !b.fits(entryOverhead+len(key)+len(value)) {
+				left = append(left, b.finish())
+			}
 			b.add(key, value, nil)
 		}
 	}
-	if changed && !b.empty() {
-		left = b.finish()
+	if !b.empty() {
+		left = append(left, b.finish())
 	}
 	return left, changed
 }
@@ -226,11 +233,13 @@ func spans(keys []Key) (spans []Span) {
 func (e *edit) cacheNewPages() {
 	e.backend.cache.drop(e.deleted)
 	room := e.backend.options.CacheBytes / 8
-	for _, put := range e.puts {
-		room -= len(put.Value)
+	for _, s := range e.unspilled {
+		room -= int(s.ref.Size)
 	}
-	for i := 0; i < len(e.puts) && room > 0; i++ {
-		p, _ := parsePage(e.puts[i].Value)
-		e.backend.cache.put(e.puts[i].Number, p)
+	for i := 0; i < len(e.unspilled) && room > 0; i++ {
+		s := &e.unspilled[i]
+		if p, err := readPage(Key{}, s.data, s.ref, nil); err == nil {
+			e.backend.cache.put(s.ref.Number, p)
+		}
 	}
 }

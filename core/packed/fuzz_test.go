@@ -43,8 +43,9 @@ func FuzzPage(f *testing.F) {
 	for _, drafts := range [][]draft{all.finish(), events.finish(), streams.finish()} {
 		e.store(Events, drafts)
 	}
-	for _, put := range e.puts {
-		f.Add(put.Value)
+	for _, s := range e.unspilled {
+		p, _ := readPage(Key{}, s.data, s.ref, nil)
+		f.Add(p.data[:s.ref.Size])
 	}
 	f.Fuzz(func(t *testing.T, data []byte) {
 		p, ok := parsePage(data)

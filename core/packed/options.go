@@ -7,9 +7,12 @@ import "cmp"
 type Options struct {
 	// TailCommits and TailBytes bound what is kept as tail records before it is packed.
 	TailCommits, TailBytes int
-	// AllPageBytes is the size of a page of $all, StreamPageBytes that of a page of events by
-	// stream, and PageBytes that of a page of heads or records.
-	AllPageBytes, StreamPageBytes, PageBytes int
+	// AllPageBytes bounds a page of $all, StreamPageBytes a page of events by stream, and PageBytes
+	// a page of heads or records. ValueBytes bounds each of them as it is stored, once compressed.
+	// One entry may pass them all.
+	AllPageBytes, StreamPageBytes, PageBytes, ValueBytes int
+	// PlainAll leaves the pages of $all uncompressed, for an engine that fetches bytes faster than they expand.
+	PlainAll bool
 	// SegmentPages is the most pages under one index.
 	SegmentPages int
 	// StepBytes is about how much one step of merging or erasing rewrites.
@@ -31,23 +34,32 @@ type Options struct {
 
 // NativeOptions suit an engine on a local disk.
 func NativeOptions() Options {
-	return Options{TailCommits: 4096, TailBytes: 2 << 20, StreamPageBytes: 16 << 10, StepBytes: 8 << 20, SpillBytes: 8 << 20, CacheBytes: 48 << 20}
+	return Options{
+		TailCommits: 4096, TailBytes: 2 << 20, StreamPageBytes: 16 << 10, PlainAll: true, StepBytes: 8 << 20, SpillBytes: 8 << 20,
+		CacheBytes: 48 << 20,
+	}
 }
 
 // TinyOptions make a few events enough for packing and merging. They are for tests.
 func TinyOptions() Options {
 	return Options{
-		TailCommits: 5, TailBytes: 2000, AllPageBytes: 600, StreamPageBytes: 300, PageBytes: 300, SegmentPages: 4,
+		TailCommits: 5, TailBytes: 2000, AllPageBytes: 600, StreamPageBytes: 300, PageBytes: 300, ValueBytes: 450, SegmentPages: 4,
 		StepBytes: 2000, SpillBytes: 2000, Fanout: 3, CacheBytes: 4000, MergeInline: true,
 	}
+}
+
+func (o *Options) compresses(partition Partition) bool {
+	return partition != EventsGlobal || !o.PlainAll
 }
 
 func (o Options) withDefaults() Options {
 	o.TailCommits = cmp.Or(o.TailCommits, 256)
 	o.TailBytes = cmp.Or(o.TailBytes, 256<<10)
-	o.AllPageBytes = cmp.Or(o.AllPageBytes, 60_000)
-	o.StreamPageBytes = cmp.Or(o.StreamPageBytes, 60_000)
+	o.AllPageBytes = cmp.Or(o.AllPageBytes, 240_000)
+	o.StreamPageBytes = cmp.Or(o.StreamPageBytes, 120_000)
 	o.PageBytes = cmp.Or(o.PageBytes, 16<<10)
+	// Chromium keeps a value of 64 KiB or more in a file of its own, which can get lost.
+	o.ValueBytes = cmp.Or(o.ValueBytes, 64_000)
 	o.SegmentPages = cmp.Or(o.SegmentPages, 256)
 	o.StepBytes = cmp.Or(o.StepBytes, 1<<20)
 	o.SpillBytes = cmp.Or(o.SpillBytes, 300_000)

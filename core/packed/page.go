@@ -1,12 +1,14 @@
 package packed
 
 import (
-	"bytes"
 	"encoding/binary"
 	"sort"
+	"strings"
 	"unsafe"
 
 	"github.com/ferrylog/ferrylog/chunk"
+	"github.com/ferrylog/ferrylog/core"
+	"github.com/ferrylog/ferrylog/internal/lz"
 )
 
 // A page is its entries in order of key, then the offset at which each ends, then their count.
@@ -69,16 +71,57 @@ func (p *page) search(key string) int {
 // view is a string over bytes that do not change while it is in use.
 func view(data []byte) string { return unsafe.String(unsafe.SliceData(data), len(data)) }
 
+// readPage checks a stored value against its ref. One that is shorter than its page is compressed,
+// and is expanded into the scratch, which may be nil. Any other is the page itself.
+func readPage(key Key, value []byte, r ref, scratch *core.Scratch) (page, error) {
+	ok := true
+	if size := int(r.Size); len(value) != size {
+		value, ok = lz.Expand(scratch.Room(size+lz.Slack), value, size)
+	}
+	if !ok || chunk.Checksum(value) != r.Sum {
+		return page{}, damaged(key, "fails its checksum")
+	}
+	p, ok := parsePage(value)
+	if !ok {
+		return page{}, damaged(key, "is not a page")
+	}
+	return p, nil
+}
+
 // pageBuilder makes one page after another in the same memory.
 type pageBuilder struct {
 	data, ends []byte
-	// spare are pages that were written, and in whose memory the next ones may be built.
+	// valueBytes bounds a page as it is stored.
+	valueBytes int
+	// compressor is nil where pages are stored as they are.
+	compressor *lz.Compressor
+	// spare are values that were written, and whose memory the next ones may have.
 	spare []Put
+}
+
+func newPageBuilder(partition Partition, options *Options) pageBuilder {
+	b := pageBuilder{valueBytes: options.ValueBytes}
+	if options.compresses(partition) {
+		b.compressor = new(lz.Compressor)
+	}
+	return b
 }
 
 func (b *pageBuilder) size() int { return len(b.data) + len(b.ends) + 4 }
 
 func (b *pageBuilder) empty() bool { return len(b.ends) == 0 }
+
+// fits says whether the page is sure to stay within valueBytes if it grows by more.
+func (b *pageBuilder) fits(more int) bool {
+	size, limit := b.size()+more, b.valueBytes
+	if size <= limit || b.compressor == nil {
+		return size <= limit
+	}
+	if b.compressor.MostBytes(size) > limit {
+		b.compressor.Advance(b.data)
+	}
+	return b.compressor.MostBytes(size) <= limit
+}
 
 // add appends an entry whose value is head followed by rest.
 func (b *pageBuilder) add(key string, head, rest []byte) {
@@ -89,18 +132,21 @@ func (b *pageBuilder) add(key string, head, rest []byte) {
 
 // finish returns the page as a new slot, and starts the next.
 func (b *pageBuilder) finish() slot {
-	count, size := len(b.ends)/4, len(b.data)
-	b.data = binary.LittleEndian.AppendUint32(append(b.data, b.ends...), uint32(count))
-	data := b.data
-	if len(b.spare) > 0 {
-		b.data, b.spare = b.spare[0].Value, b.spare[1:]
-	} else {
-		data = bytes.Clone(data)
+	made := page{data: b.data, ends: b.ends, count: len(b.ends) / 4}
+	last, _ := made.entry(made.count - 1)
+	whole := binary.LittleEndian.AppendUint32(append(b.data, b.ends...), uint32(made.count))
+	stored := whole
+	if b.compressor != nil {
+		if steps := b.compressor.Finish(whole); len(steps) < len(whole) {
+			stored = steps
+		}
 	}
-	b.data, b.ends = b.data[:0], b.ends[:0]
-	made := page{data: data[:size], ends: data[size : len(data)-4], count: count}
-	last, _ := made.entry(count - 1)
-	return slot{last: last, ref: ref{Size: uint32(len(data)), Sum: chunk.Checksum(data)}, data: data}
+	var room []byte
+	if len(b.spare) > 0 {
+		room, b.spare = b.spare[0].Value[:0], b.spare[1:]
+	}
+	b.data, b.ends = whole[:0], b.ends[:0]
+	return slot{last: strings.Clone(last), ref: ref{Size: uint32(len(whole)), Sum: chunk.Checksum(whole)}, data: append(room, stored...)}
 }
 
 // sealed appends a checksum to a value that has no parent to hold one.

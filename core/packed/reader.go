@@ -5,8 +5,8 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"sync"
 
-	"github.com/ferrylog/ferrylog/chunk"
 	"github.com/ferrylog/ferrylog/core"
 )
 
@@ -47,6 +47,9 @@ type destination struct {
 	scratch *core.Scratch
 }
 
+// landings hold compressed pages from their fetch until they are expanded.
+var landings = sync.Pool{New: func() any { return new(core.Scratch) }}
+
 // pages returns the pages of the refs, and fetches those that are not cached in one request.
 func (r *reader) pages(partition Partition, refs []ref, to destination) ([]page, error) {
 	pages := make([]page, len(refs))
@@ -60,7 +63,12 @@ func (r *reader) pages(partition Partition, refs []ref, to destination) ([]page,
 	if len(keys) == 0 {
 		return pages, nil
 	}
-	values, err := r.get(keys, to.scratch)
+	landing, borrowed := to.scratch, r.backend.options.compresses(partition)
+	if borrowed {
+		landing = landings.Get().(*core.Scratch).Emptied()
+		defer landings.Put(landing)
+	}
+	values, err := r.get(keys, landing)
 	if err != nil {
 		return nil, err
 	}
@@ -74,12 +82,11 @@ func (r *reader) pages(partition Partition, refs []ref, to destination) ([]page,
 			r.missed = true
 			return nil, damaged(Key{partition, ref.Number}, "is missing")
 		}
-		if chunk.Checksum(value) != ref.Sum {
-			return nil, damaged(Key{partition, ref.Number}, "fails its checksum")
+		if borrowed && len(value) == int(ref.Size) {
+			value = append(to.scratch.Room(len(value)), value...)
 		}
-		var ok bool
-		if pages[i], ok = parsePage(value); !ok {
-			return nil, damaged(Key{partition, ref.Number}, "is not a page")
+		if pages[i], err = readPage(Key{partition, ref.Number}, value, ref, to.scratch); err != nil {
+			return nil, err
 		}
 		if pages[i].private = (to == destination{}); to.cache {
 			r.backend.cache.put(ref.Number, pages[i])

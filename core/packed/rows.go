@@ -199,7 +199,7 @@ func (l *logReader) scanAll(list *rowList, streams []core.Range, window core.Win
 				list.room -= len(value) / 4
 			}
 			// With no room left, the rest of the page is still taken if more would soon fetch it again.
-			if list.full() && (c.atEndOfPage() || window.Bytes < l.backend.options.AllPageBytes) {
+			if list.full() && (c.atEndOfPage() || window.Bytes < l.backend.options.ValueBytes) {
 				return row.Position, nil
 			}
 			if c.atEndOfPage() {

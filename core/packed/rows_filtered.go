@@ -45,7 +45,7 @@ func (l *logReader) cheaperByStream(runs table, streams []core.Range, share floa
 	}
 	scanBytes := share * float64(total)
 	cost := func() float64 { return 2 * float64(inRanges) * max(1, float64(inRanges)/sortedBytes) }
-	if scanBytes <= float64(2*l.backend.options.AllPageBytes) {
+	if scanBytes <= float64(2*l.backend.options.ValueBytes) {
 		return false, nil
 	}
 	for i := range runs {

@@ -3,7 +3,6 @@ package packed
 import (
 	"cmp"
 	"slices"
-	"strings"
 	"sync"
 )
 
@@ -40,7 +39,7 @@ func (s *spiller) serve(b *builder) {
 		s.mutex.Lock()
 		for _, page := range pages {
 			s.edit.put(b.partition, page)
-			page.last, page.data = strings.Clone(page.last), nil
+			page.data = nil
 		}
 		puts := s.takePuts(b.partition)
 		s.mutex.Unlock()

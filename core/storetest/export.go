@@ -92,7 +92,7 @@ func exportShowsOneMoment(s *subject) {
 }
 
 func exportInterrupted(s *subject) {
-	s.fill(10, 1000)
+	s.fill(10, 2000)
 	partial, err := s.exportAround(nil, func() { s.ok(s.DeleteStream(s.ctx, "bulk/9")) })
 	s.fails(core.ErrInterrupted, err)
 	s.fails(core.ErrTruncated, errorOf(s.fresh().take(partial, core.ImportOptions{})))

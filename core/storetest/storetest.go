@@ -19,8 +19,8 @@ type Fixture struct {
 	Open func() (core.Backend, error)
 	// Shared says that Open works while another Backend is open, as a second tab or node would.
 	Shared bool
-	// Dump returns, for each partition or table, all of its keys and values as raw bytes in a
-	// stable order. It is called while a Backend is open and idle.
+	// Dump returns, for each partition or table, all of its keys and values as bytes in a
+	// stable order, with any that are compressed also expanded. It is called while a Backend is open and idle.
 	Dump func() (map[string][]byte, error)
 	// ManyStreams is the number of streams in the largest listing. Zero is 10,000.
 	ManyStreams int

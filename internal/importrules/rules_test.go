@@ -16,7 +16,7 @@ var (
 	browserCode = []string{"@idbstore", "@jsbridge", "syscall/js", "github.com/hack-pad"}
 	postgreSQL  = []string{"@pgstore", "github.com/jackc"}
 	pebble      = []string{"@pebblestore", "github.com/cockroachdb"}
-	testCode    = []string{"testing", "@browsertests", "@core/storetest", "@internal/pgtest", "github.com/chromedp"}
+	testCode    = []string{"testing", "@browsertests", "@core/storetest", "@internal/pgtest", "@internal/lz/lztest", "github.com/chromedp"}
 	anyBackend  = slices.Concat(browserCode, postgreSQL, pebble)
 )
 
@@ -31,7 +31,7 @@ type rule struct {
 var rules = map[string]rule{
 	"@chunk":       {neverImports: inputOutput},
 	"@core":        {uses: "@chunk", neverImports: inputOutput, neverLinks: anyBackend},
-	"@core/packed": {uses: "@chunk @core", neverImports: inputOutput, neverLinks: anyBackend},
+	"@core/packed": {uses: "@chunk @core @internal/lz", neverImports: inputOutput, neverLinks: anyBackend},
 	"@memstore":    {uses: "@core @core/packed", neverImports: inputOutput, neverLinks: anyBackend},
 	"@pebblestore": {uses: "@core @core/packed", neverLinks: slices.Concat(browserCode, postgreSQL)},
 	"@pgstore":     {uses: "@chunk @core", neverLinks: slices.Concat(browserCode, pebble)},
@@ -41,6 +41,7 @@ var rules = map[string]rule{
 	"@client":      {uses: "@chunk @core @internal/httpapi @internal/jsonl @internal/wire", neverLinks: anyBackend},
 
 	"@internal/fold": {uses: "@core", neverImports: inputOutput},
+	"@internal/lz":   {neverImports: inputOutput},
 	"@internal/wire": {uses: "@chunk @core", neverImports: inputOutput},
 	"@cmd/ferrylog":  {uses: "@chunk @client @core @internal @pebblestore @pgstore @server", neverLinks: browserCode},
 
