@@ -64,6 +64,9 @@ func (r *Reader) Offset() int64 { return r.offset }
 // Next reads an item. It returns io.EOF at the proper end of the chunk. Any error is final.
 func (r *Reader) Next() (Kind, error) {
 	for r.err == nil {
+		if kind := r.readUsual(); kind != 0 {
+			return kind, nil
+		}
 		kind, err := r.read(false)
 		if kind != 0 {
 			return kind, nil

@@ -39,8 +39,9 @@ type pageWriter struct {
 // row is an event in the rows, as it lies in WebAssembly's memory: little-endian, without padding.
 type row struct {
 	version, position, index, time, receivedAt float64
-	// These are spans.
-	stream, eventType, appendID, author, payload, metadata uint32
+	// These are spans. The names are the stream, the type, the append's id and the author.
+	names             [4]uint32
+	payload, metadata uint32
 
 	schemaVersion, _ uint32
 }
@@ -56,10 +57,17 @@ func (w *pageWriter) add(event *core.RawEvent) {
 	w.keep(partRows, rowBytes)
 	r.version, r.position, r.index = float64(int64(event.Version)), float64(int64(event.Position)), float64(int64(event.Index))
 	r.time, r.receivedAt, r.schemaVersion = float64(int64(event.Time)), float64(int64(event.ReceivedAt)), event.SchemaVersion
-	r.stream = w.putName(&w.previous[0], event.Stream)
-	r.eventType = w.putName(&w.previous[1], event.Type)
-	r.appendID = w.putName(&w.previous[2], event.AppendID)
-	r.author = w.putName(&w.previous[3], event.Author)
+	for i, name := range [...]*[]byte{&event.Stream, &event.Type, &event.AppendID, &event.Author} {
+		// Names that differ mostly do so at the end, and a whole comparison is slow here.
+		size, previous := len(*name), &w.previous[i]
+		if size == len(*previous) && (size == 0 || (*name)[size-1] == (*previous)[size-1] && bytes.Equal(*name, *previous)) {
+			r.names[i] = sameAsPrevious
+			continue
+		}
+		r.names[i] = w.put(partNames, *name)
+		part := w.page[r.names[i]&3]
+		*previous = part[len(part)-size:]
+	}
 	if r.payload, r.metadata = w.putObject(event.Payload), 0; r.payload == 0 {
 		r.payload = w.put(partContents, event.Payload)
 	}
@@ -78,17 +86,6 @@ func (w *pageWriter) room(part, size int) []byte {
 }
 
 func (w *pageWriter) keep(part, size int) { w.page[part] = w.page[part][:len(w.page[part])+size] }
-
-func (w *pageWriter) putName(previous *[]byte, name []byte) (span uint32) {
-	// Names that differ mostly do so at the end, and a whole comparison is slow here.
-	if size := len(name); size == len(*previous) && (size == 0 || name[size-1] == (*previous)[size-1] && bytes.Equal(name, *previous)) {
-		return sameAsPrevious
-	}
-	span = w.put(partNames, name)
-	part := w.page[span&3]
-	*previous = part[len(part)-len(name):]
-	return span
-}
 
 func (w *pageWriter) put(part int, data []byte) (span uint32) {
 	if ascii, _ := copyAndScan(w.room(part, len(data)), data); ascii {

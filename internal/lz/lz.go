@@ -33,12 +33,14 @@ func stepAt(start unsafe.Pointer, at int) []byte { return (*[stepBytes]byte)(uns
 // copyWords copies at least size bytes, and up to a stride more. It goes word by word, so it repeats
 // what it has just written if from is not far behind to.
 func copyWords(to, from unsafe.Pointer, size int) {
-	for at := 0; at < size; at += stride {
+	for at := 0; ; at += stride {
 		t, f := (*[4]uint64)(unsafe.Add(to, at)), (*[4]uint64)(unsafe.Add(from, at))
 		t[0] = f[0]
 		t[1] = f[1]
 		t[2] = f[2]
-		t[3] = f[3]
+		if t[3] = f[3]; at+stride >= size {
+			return
+		}
 	}
 }
 

@@ -111,7 +111,7 @@ export class Bridge {
     if (this.#calls.has(id)) this.#sender.send(id, toGo.more)
   }
 
-  /** Returns an item's buffer, which empties it. */
+  /** Returns an item's buffer, which will be emptied. */
   giveBack(lent: ArrayBuffer): void {
     this.#thread.giveBack(lent)
   }

@@ -11,6 +11,7 @@ export type WorkerMessage = Frames | { alive: true } | { lifeLock: string } | { 
 
 export interface Thread {
   post(message: ArrayBuffer): void
+  /** The buffer goes with the next message. */
   giveBack(lent: ArrayBuffer): void
   /** In Node, says whether the process must stay for this thread. */
   keepAlive(needed: boolean): void
@@ -58,9 +59,13 @@ export function startThread(wasm: WasmSource | undefined, events: ThreadEvents):
     throw errorOf('unavailable', `the worker could not be started: ${messageOf(error)}`, error)
   }
   const started = worker
+  const givenBack: ArrayBuffer[] = []
   return {
-    post: (message) => started.postMessage(message, [message]),
-    giveBack: (lent) => started.postMessage({ lent }, [lent]),
+    post(message) {
+      const buffers = [message, ...givenBack.splice(0)]
+      started.postMessage(buffers.length > 1 ? buffers : message, buffers)
+    },
+    giveBack: (lent) => void givenBack.push(lent),
     keepAlive: (needed) => (needed ? started.ref?.() : started.unref?.()),
     terminate() {
       worker = undefined

@@ -85,16 +85,13 @@ async function run(module: WebAssembly.Module): Promise<void> {
   })
 }
 
-port.onmessage = ({ data }: MessageEvent<ArrayBuffer | { lent: ArrayBuffer } | WebAssembly.Module | string>) => {
+port.onmessage = ({ data }: MessageEvent<ArrayBuffer | ArrayBuffer[] | WebAssembly.Module | string>) => {
   if (typeof data === 'string') return post({ alive: true })
-  if (data instanceof ArrayBuffer) {
-    incoming.push(data)
-    deliver()
-    return
-  }
-  if ('lent' in data) {
-    if (spares.length < mostSpares && data.lent.byteLength <= mostSpareBytes) spares.push(data.lent)
-    return
+  if (!(data instanceof WebAssembly.Module)) {
+    const [message, ...givenBack] = [data].flat()
+    for (const lent of givenBack) if (spares.length < mostSpares && lent.byteLength <= mostSpareBytes) spares.push(lent)
+    incoming.push(message as ArrayBuffer)
+    return deliver()
   }
   run(data)
     .then(deliver, (error) => post({ unusable: `the wasm does not match Ferrylog's JavaScript: ${messageOf(error)}` }))
