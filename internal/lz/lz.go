@@ -110,22 +110,35 @@ func (c *Compressor) Finish(page []byte) []byte {
 // The steps may be damaged in any way, and then the page may be wrong even if ok is true.
 func Expand(room, steps []byte, size int) (page []byte, ok bool) {
 	page = slices.Grow(room[:0], size+Slack)[:size]
+	at, made := takeSteps(page, 0, steps, len(steps)-longestRead)
+	// The last steps are taken from a copy, which may be read past their end.
+	var last [2 * longestRead]byte
+	left := len(steps) - at
+	if left > longestRead {
+		return nil, false
+	}
+	copy(last[:], steps[at:])
+	at, made = takeSteps(page, made, last[:], left)
+	return page, at == left && made == size
+}
+
+// longestRead is how far from its start the taking of a step can read.
+const longestRead = stepBytes + mostCount + stride
+
+// takeSteps goes on with a page of which some bytes are made, by the steps that start before end.
+// It stops at one that does not fit. It makes no calls, which would halve its speed in WebAssembly.
+func takeSteps(page []byte, made int, steps []byte, end int) (at, nowMade int) {
 	from, to := unsafe.Pointer(unsafe.SliceData(steps)), unsafe.Pointer(unsafe.SliceData(page))
-	at, made := 0, 0
-	for at+stepBytes <= len(steps) {
+	for at < end {
 		step := int(binary.LittleEndian.Uint32(stepAt(from, at)))
 		fresh, count, distance := step&mostCount, step>>8&mostCount, step>>16&0xffff
-		if at += stepBytes; made+fresh+count > size || distance > made+fresh {
-			return nil, false
+		if made+fresh+count > len(page) || distance > made+fresh {
+			break
 		}
-		if at+fresh+stride <= len(steps) {
-			copyWords(unsafe.Add(to, made), unsafe.Add(from, at), fresh)
-		} else {
-			copy(page[made:made+fresh], steps[at:])
-		}
-		at, made = at+fresh, made+fresh
+		copyWords(unsafe.Add(to, made), unsafe.Add(from, at+stepBytes), fresh)
+		at, made = at+stepBytes+fresh, made+fresh
 		copyWords(unsafe.Add(to, made), unsafe.Add(to, made-distance), count)
 		made += count
 	}
-	return page, at == len(steps) && made == size
+	return at, made
 }
