@@ -15,6 +15,9 @@ import (
 // lease for leaseTime from when it asked. One that opens beside others commits nothing for
 // arrivalTime after it got the lock, by when any lease from before has run out. No engine waits for
 // another, so a frozen tab stops no one, and writes check the root whatever the lease says.
+//
+// Locks can mislead once site data has been cleared, so an engine that has heard another's
+// broadcast takes no more leases.
 const (
 	leaseTime = 100 * time.Millisecond
 	// arrivalTime allows for browsers that round their clocks to 100 ms.

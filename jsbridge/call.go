@@ -1,6 +1,7 @@
 package jsbridge
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"iter"
@@ -88,16 +89,9 @@ func emitAll[T any](c *call, values iter.Seq2[T, error], convert func(T) any) (e
 		}
 	}
 	if len(page) > 0 {
-		err = firstError(err, c.emit(page))
+		err = cmp.Or(err, c.emit(page))
 	}
 	return err
-}
-
-func firstError(first, second error) error {
-	if first != nil {
-		return first
-	}
-	return second
 }
 
 // tell calls one of the call's hooks, and does not wait for it.
@@ -132,7 +126,7 @@ func (q *question) await(ctx context.Context, answer any) error {
 			return decode(f.body, answer)
 		}
 		thrown := new(core.Error)
-		return firstError(decode(f.body, thrown), thrown)
+		return cmp.Or[error](decode(f.body, thrown), thrown)
 	case <-ctx.Done():
 		q.drop()
 		return core.AsError(ctx.Err())

@@ -1,6 +1,7 @@
 package jsbridge
 
 import (
+	"cmp"
 	"io"
 	"slices"
 
@@ -54,7 +55,7 @@ type hookInput struct {
 func (in *hookInput) nextPiece() ([]byte, error) {
 	var piece wire.Borrowed
 	if err := in.next.await(in.call.ctx, &piece); err != nil || len(piece) == 0 {
-		return nil, firstError(err, io.EOF)
+		return nil, cmp.Or(err, io.EOF)
 	}
 	in.next = in.call.ask("read", nil)
 	in.call.session.host.flush()

@@ -2,6 +2,7 @@ package jsbridge
 
 import (
 	"bytes"
+	"cmp"
 	"iter"
 	"math"
 	"slices"
@@ -193,7 +194,7 @@ func sendEvents(events iter.Seq2[*core.RawEvent, error], send func(page any) err
 		}
 	}
 	if len(w.page[partRows]) > 0 {
-		err = firstError(err, send(&w.page))
+		err = cmp.Or(err, send(&w.page))
 	}
 	return err
 }

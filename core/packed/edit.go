@@ -102,13 +102,17 @@ func disjoint(ranges []core.Range) []core.Range {
 	return joined
 }
 
+// reaching returns those of some disjoint ranges that end after the key.
+func reaching(ranges []core.Range, key string) []core.Range {
+	return ranges[sort.Search(len(ranges), func(i int) bool { return ranges[i].To == "" || ranges[i].To > key }):]
+}
+
 // overlap says whether disjoint ranges have any of the keys from low to high, and whether all.
 func overlap(ranges []core.Range, low, high string) (some, all bool) {
-	i := sort.Search(len(ranges), func(i int) bool { return ranges[i].To == "" || ranges[i].To > low })
-	if i == len(ranges) {
+	if ranges = reaching(ranges, low); len(ranges) == 0 {
 		return false, false
 	}
-	return ranges[i].From <= high, ranges[i].From <= low && ranges[i].Contains(high)
+	return ranges[0].From <= high, ranges[0].From <= low && ranges[0].Contains(high)
 }
 
 // remove takes the keys of disjoint ranges out of every page that has them, hidden or not.
@@ -174,19 +178,32 @@ func (e *edit) removeFromSegment(partition Partition, s segment, ranges []core.R
 	return e.store(partition, []draft{{s.First, slots, x.filter()}}), nil
 }
 
-// without returns what is left of a page. That can compress less well than the whole did, and so be two pages.
+// without returns what disjoint ranges leave of a page. That can compress less well than the whole
+// did, and so be two pages.
 func (b *pageBuilder) without(p *page, ranges []core.Range) (left []slot, changed bool) {
-	for i := 0; i < p.count && !changed; i++ {
-		key, _ := p.entry(i)
-		changed = core.InRanges(ranges, key)
-	}
-	for i := 0; i < p.count && changed; i++ {
-		if key, value := p.entry(i); !core.InRanges(ranges, key) {
+	kept := 0
+	keepUpTo := func(end int) {
+		for ; kept < end; kept++ {
+			key, value := p.entry(kept)
 			if !b.empty() && !b.fits(entryOverhead+len(key)+len(value)) {
 				left = append(left, b.finish())
 			}
 			b.add(key, value, nil)
 		}
+	}
+	lowest, _ := p.entry(0)
+	for _, keys := range reaching(ranges, lowest) {
+		first, end := p.entriesIn(keys)
+		if first == p.count {
+			break
+		}
+		if first < end {
+			keepUpTo(first)
+			kept, changed = end, true
+		}
+	}
+	if changed {
+		keepUpTo(p.count)
 	}
 	if !b.empty() {
 		left = append(left, b.finish())

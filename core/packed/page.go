@@ -68,6 +68,14 @@ func (p *page) search(key string) int {
 	})
 }
 
+// entriesIn returns the entries, from first up to but without end, that have keys of the range.
+func (p *page) entriesIn(keys core.Range) (first, end int) {
+	if keys.To == "" {
+		return p.search(keys.From), p.count
+	}
+	return p.search(keys.From), p.search(keys.To)
+}
+
 // view is a string over bytes that do not change while it is in use.
 func view(data []byte) string { return unsafe.String(unsafe.SliceData(data), len(data)) }
 

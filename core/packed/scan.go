@@ -193,9 +193,7 @@ func (s *scan) turnPage(c *cursor) bool {
 		return false
 	}
 	c.page, c.fetched = c.fetched[0], c.fetched[1:]
-	if c.at, c.stop = c.page.search(c.keys.From), c.page.count; c.keys.To != "" {
-		c.stop = c.page.search(c.keys.To)
-	}
+	c.at, c.stop = c.page.entriesIn(c.keys)
 	return true
 }
 
