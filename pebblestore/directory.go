@@ -6,20 +6,21 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/cockroachdb/pebble/v2"
 	"github.com/cockroachdb/pebble/v2/vfs"
 
 	"github.com/ferrylog/ferrylog/core"
+	"github.com/ferrylog/ferrylog/core/packed"
 )
 
 // An empty file marks a directory as ours. Its name has the format version, so that a newer store
 // is refused before Pebble, which writes as it opens, has seen it.
-const (
-	markerPrefix = "ferrylog-format-"
-	markerName   = markerPrefix + "1"
-)
+const markerPrefix = "ferrylog-format-"
+
+var markerName = markerPrefix + strconv.Itoa(packed.FormatVersion)
 
 func openOnDisk(dir string, options Options) (*engine, error) {
 	if dir == "" {
@@ -37,7 +38,18 @@ func openOnDisk(dir string, options Options) (*engine, error) {
 	if err != nil {
 		return nil, storageError(err)
 	}
-	return openEngine(disk, dir, defaultTuning(options))
+	e, err := openEngine(disk, dir, defaultTuning(options))
+	if err != nil {
+		return nil, err
+	}
+	// An older store gets this version's marker too, now that no older program can have it open.
+	if _, err = disk.Stat(disk.PathJoin(dir, markerName)); err != nil {
+		if err = mark(disk, dir); err != nil {
+			_ = e.Close()
+			return nil, storageError(err)
+		}
+	}
+	return e, nil
 }
 
 // claim checks that dir holds a store, or marks it as a new one. It changes nothing if it refuses.
@@ -54,7 +66,7 @@ func claim(disk vfs.FS, dir string, mustExist bool) error {
 	switch {
 	case slices.ContainsFunc(names, isNewerMarker):
 		return core.Errorf(core.ErrUpgrade, "the store in %s was written by a newer Ferrylog", dir)
-	case slices.Contains(names, markerName):
+	case slices.ContainsFunc(names, isMarker):
 		return checkManifest(disk, dir, names)
 	case len(names) > 0:
 		return core.Errorf(core.ErrInvalid, "%s holds other files and no Ferrylog store; a new store needs a new or empty directory", dir)
@@ -64,8 +76,11 @@ func claim(disk vfs.FS, dir string, mustExist bool) error {
 	return mark(disk, dir)
 }
 
+func isMarker(name string) bool { return strings.HasPrefix(name, markerPrefix) }
+
 func isNewerMarker(name string) bool {
-	return strings.HasPrefix(name, markerPrefix) && name != markerName
+	version, err := strconv.Atoi(strings.TrimPrefix(name, markerPrefix))
+	return isMarker(name) && (err != nil || version > packed.FormatVersion)
 }
 
 func isTable(name string) bool { return strings.HasSuffix(name, ".sst") }

@@ -84,8 +84,23 @@ func TestOtherFilesAreLeftAlone(t *testing.T) {
 func TestANewerStoreIsRefusedUntouched(t *testing.T) {
 	dir := t.TempDir()
 	check(t, mustOpen(t, dir).Close())
-	check(t, os.Rename(filepath.Join(dir, markerName), filepath.Join(dir, markerPrefix+"2")))
+	check(t, os.Rename(filepath.Join(dir, markerName), filepath.Join(dir, fmt.Sprint(markerPrefix, packed.FormatVersion+1))))
 	_ = refusedUntouched(t, dir, nil, core.ErrUpgrade)
+}
+
+func TestAnOlderStoreIsMarkedOnceNoOneElseHasIt(t *testing.T) {
+	dir := t.TempDir()
+	older, marker := mustOpen(t, dir), filepath.Join(dir, markerName)
+	check(t, os.Rename(marker, filepath.Join(dir, markerPrefix+"1")))
+	_, err := Open(dir, nil)
+	wantCode(t, err, core.ErrBlocked)
+	if _, err := os.Stat(marker); err == nil {
+		t.Fatal("the program that has the store open could not open it again")
+	}
+	check(t, older.Close())
+	mustOpen(t, dir)
+	_, err = os.Stat(marker)
+	check(t, err)
 }
 
 func TestALostManifestIsNotAnEmptyStore(t *testing.T) {

@@ -116,7 +116,10 @@ func (e *engine) writeTable(path string, edits []edit) error {
 	}
 	// The disk then writes the start of the table while the rest is being built.
 	file = vfs.NewSyncingFile(file, vfs.SyncingFileOptions{BytesPerSync: 2 << 20})
-	table := sstable.NewWriter(objstorageprovider.NewFileWritable(file), e.options.MakeWriterOptions(0, e.db.TableFormat()))
+	options := e.options.MakeWriterOptions(0, e.db.TableFormat())
+	// $all is read in bulk, and decompressing would take a third of that time. Other pages come compressed.
+	options.Compression = sstable.NoCompression
+	table := sstable.NewWriter(objstorageprovider.NewFileWritable(file), options)
 	for i := 0; i < len(edits) && err == nil; i++ {
 		edit := &edits[i]
 		if first := encodeKey(edit.Partition, edit.First); edit.value != nil {

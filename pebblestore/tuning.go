@@ -44,8 +44,8 @@ func (t tuning) pebbleOptions(disk *fuse, held *pebble.Lock) *pebble.Options {
 	}
 	for level := range options.Levels {
 		options.TargetFileSizes[level] = int64(t.table)
-		// Package packed compresses the pages that gain from it.
-		options.Levels[level].Compression = func() *sstable.CompressionProfile { return sstable.NoCompression }
+		// This is for $all, whose pages come uncompressed. JSON events shrink to about a third.
+		options.Levels[level].Compression = func() *sstable.CompressionProfile { return sstable.MinLZCompression }
 	}
 	// Both would hide deleted values in a table that lives on, out of a purge's reach.
 	options.Experimental.EnableDeleteOnlyCompactionExcises = never

@@ -38,6 +38,13 @@ func (m *meter) Commit(change *packed.Change) error {
 	return m.Engine.Commit(&copied)
 }
 
+// noise does not compress.
+func noise(seed, size int) []byte {
+	data := make([]byte, size)
+	_, _ = rand.NewChaCha8([32]byte{byte(seed), byte(seed >> 8)}).Read(data)
+	return data
+}
+
 func TestWrittenPagesAreLetGo(t *testing.T) {
 	engine := &meter{Engine: memstore.NewEngine()}
 	store, _ := open(t, engine, packed.TinyOptions())
@@ -62,7 +69,7 @@ func TestShortReadsOfALargeStoreFetchLittle(t *testing.T) {
 	writer, _ := open(t, data, packed.Options{})
 	runs := make([]core.Run, 60_000)
 	for n := range runs {
-		runs[n] = core.Run{Stream: fmt.Sprint("stream/", n), Events: []core.NewEvent{{Payload: make([]byte, 100)}}}
+		runs[n] = core.Run{Stream: fmt.Sprint("stream/", n), Events: []core.NewEvent{{Payload: noise(n, 100)}}}
 	}
 	_, err := writer.AppendMany(ctx, runs, nil)
 	check(t, err)
@@ -90,7 +97,7 @@ func TestAStreamInManyRunsIsFetchedOnce(t *testing.T) {
 	writer, _ := open(t, data, packed.Options{Fanout: 100})
 	runs := make([]core.Run, 400)
 	for n := range runs {
-		runs[n] = core.Run{Stream: streamID(n), Events: []core.NewEvent{{Payload: make([]byte, 200)}}}
+		runs[n] = core.Run{Stream: streamID(n), Events: []core.NewEvent{{Payload: noise(n, 200)}}}
 	}
 	for range 12 {
 		_, err := writer.AppendMany(ctx, runs, nil)
@@ -129,13 +136,13 @@ func TestErasingManyStreamsRewritesEachPageOnce(t *testing.T) {
 }
 
 func TestValuesAreWellFilledAndStayUnder64KiB(t *testing.T) {
-	engine, random := memstore.NewEngine(), rand.NewChaCha8([32]byte{})
+	engine := memstore.NewEngine()
 	store, _ := open(t, engine, packed.Options{})
 	runs := make([]core.Run, 3000)
 	for n := range runs {
 		// Stretches that hardly compress follow ones that compress tenfold.
 		payload := make([]byte, 1000)
-		_, _ = random.Read(payload[:100+n/200%3*440])
+		copy(payload, noise(n, 100+n/200%3*440))
 		runs[n] = core.Run{Stream: streamID(n % 7), Events: []core.NewEvent{{Payload: payload}}}
 	}
 	_, err := store.AppendMany(ctx, runs, nil)

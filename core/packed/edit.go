@@ -3,6 +3,7 @@ package packed
 import (
 	"slices"
 	"sort"
+	"strings"
 
 	"github.com/ferrylog/ferrylog/core"
 )
@@ -45,7 +46,7 @@ func (e *edit) store(partition Partition, drafts []draft) []segment {
 	var x pageBuilder
 	var scratch [refBytes]byte
 	for i, d := range drafts {
-		s := segment{First: d.first, Last: d.slots[len(d.slots)-1].last, Pages: len(d.slots)}
+		s := segment{First: d.first, Last: strings.Clone(d.slots[len(d.slots)-1].last), Pages: len(d.slots)}
 		x.add("", d.filter, nil)
 		for _, page := range d.slots {
 			if page.data != nil {

@@ -82,12 +82,11 @@ func view(data []byte) string { return unsafe.String(unsafe.SliceData(data), len
 // readPage checks a stored value against its ref. One that is shorter than its page is compressed,
 // and is expanded into the scratch, which may be nil. Any other is the page itself.
 func readPage(key Key, value []byte, r ref, scratch *core.Scratch) (page, error) {
-	ok := true
-	if size := int(r.Size); len(value) != size {
-		value, ok = lz.Expand(scratch.Room(size+lz.Slack), value, size)
-	}
-	if !ok || chunk.Checksum(value) != r.Sum {
+	if chunk.Checksum(value) != r.Sum {
 		return page{}, damaged(key, "fails its checksum")
+	}
+	if size := int(r.Size); len(value) != size {
+		value = lz.Expand(scratch.Room(size+lz.Slack), value, size)
 	}
 	p, ok := parsePage(value)
 	if !ok {
@@ -154,7 +153,7 @@ func (b *pageBuilder) finish() slot {
 		room, b.spare = b.spare[0].Value[:0], b.spare[1:]
 	}
 	b.data, b.ends = whole[:0], b.ends[:0]
-	return slot{last: strings.Clone(last), ref: ref{Size: uint32(len(whole)), Sum: chunk.Checksum(whole)}, data: append(room, stored...)}
+	return slot{last: strings.Clone(last), ref: ref{Size: uint32(len(whole)), Sum: chunk.Checksum(stored)}, data: append(room, stored...)}
 }
 
 // sealed appends a checksum to a value that has no parent to hold one.

@@ -10,8 +10,8 @@ import (
 	"github.com/ferrylog/ferrylog/core"
 )
 
-// FormatVersion is that of the stored format which this package reads and writes.
-const FormatVersion = 1
+// FormatVersion is that of the stored format which this package writes. It reads older ones too.
+const FormatVersion = 2
 
 // rootMagic and the format version start the root in every format, and its checksum ends it.
 const rootMagic = "ferrylog"
@@ -37,9 +37,9 @@ func decodeRoot(value []byte) (root, error) {
 	if data, _ = bytes.CutPrefix(data, []byte(rootMagic)); !ok || len(data) < 4 {
 		return root{}, damaged(RootKey, "fails its checksum")
 	}
-	if version := binary.LittleEndian.Uint32(data); version != FormatVersion {
+	if version := binary.LittleEndian.Uint32(data); version > FormatVersion {
 		return root{}, core.Errorf(core.ErrUpgrade,
-			"the store has format version %d, and this build of Ferrylog reads %d: upgrade it", version, FormatVersion)
+			"the store has format version %d, and this build of Ferrylog reads up to %d: upgrade it", version, FormatVersion)
 	}
 	f := fields{rest: data[4:]}
 	r := root{string(f.bytes()), f.number(), f.number(), f.number(), f.number()}

@@ -35,7 +35,7 @@ type segment struct {
 	Pages       int
 }
 
-// ref finds a page, and vouches for it.
+// ref finds a page, and vouches for it. Size is that of the page, and Sum is of its stored value.
 type ref struct {
 	_         struct{} `cbor:",toarray"`
 	Number    uint64

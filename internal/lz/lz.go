@@ -107,19 +107,21 @@ func (c *Compressor) Finish(page []byte) []byte {
 }
 
 // Expand returns the page of the given size that steps stand for, in room if that has the capacity.
-// The steps may be damaged in any way, and then the page may be wrong even if ok is true.
-func Expand(room, steps []byte, size int) (page []byte, ok bool) {
-	page = slices.Grow(room[:0], size+Slack)[:size]
+// Damaged steps give nil or a wrong page, and touch no other memory.
+func Expand(room, steps []byte, size int) []byte {
+	page := slices.Grow(room[:0], size+Slack)[:size]
 	at, made := takeSteps(page, 0, steps, len(steps)-longestRead)
 	// The last steps are taken from a copy, which may be read past their end.
 	var last [2 * longestRead]byte
 	left := len(steps) - at
 	if left > longestRead {
-		return nil, false
+		return nil
 	}
 	copy(last[:], steps[at:])
-	at, made = takeSteps(page, made, last[:], left)
-	return page, at == left && made == size
+	if at, made = takeSteps(page, made, last[:], left); at != left || made != size {
+		return nil
+	}
+	return page
 }
 
 // longestRead is how far from its start the taking of a step can read.

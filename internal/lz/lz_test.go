@@ -32,7 +32,7 @@ func roundTrip(t *testing.T, c *Compressor, page []byte, piece int) []byte {
 	if len(steps) > bound {
 		t.Fatalf("%d bytes were promised, and there are %d", bound, len(steps))
 	}
-	if got, ok := Expand(nil, steps, len(page)); !ok || !bytes.Equal(got, page) || !bytes.Equal(expandPlainly(steps), page) {
+	if !bytes.Equal(Expand(nil, steps, len(page)), page) || !bytes.Equal(expandPlainly(steps), page) {
 		t.Fatalf("a page of %d bytes, in pieces of %d, does not come back", len(page), piece)
 	}
 	return steps
@@ -90,8 +90,8 @@ func FuzzExpand(f *testing.F) {
 	f.Fuzz(func(t *testing.T, steps []byte, size uint16) {
 		const margin = 300
 		memory := bytes.Repeat([]byte{0xee}, margin+int(size)+Slack+margin)
-		page, ok := Expand(memory[margin:margin:len(memory)-margin], steps, int(size))
-		if ok && len(page) != int(size) {
+		page := Expand(memory[margin:margin:len(memory)-margin], steps, int(size))
+		if page != nil && len(page) != int(size) {
 			t.Fatalf("got %d bytes", len(page))
 		}
 		if around := slices.Concat(memory[:margin], memory[len(memory)-margin:]); bytes.Count(around, []byte{0xee}) != len(around) {

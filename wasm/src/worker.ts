@@ -25,6 +25,10 @@ const spares: ArrayBuffer[] = []
 const [mostSpares, mostSpareBytes, spareStep] = [6, 1 << 20, 128 << 10]
 
 function lend(frame: Uint8Array): void {
+  if (frame.length > mostSpareBytes) {
+    const { buffer } = frame.slice()
+    return post(buffer, [buffer])
+  }
   const spare = spares.pop()
   const fits = spare && spare.byteLength >= frame.length
   const buffer = fits ? spare : new ArrayBuffer(Math.ceil(frame.length / spareStep) * spareStep)
@@ -89,7 +93,7 @@ port.onmessage = ({ data }: MessageEvent<ArrayBuffer | ArrayBuffer[] | WebAssemb
   if (typeof data === 'string') return post({ alive: true })
   if (!(data instanceof WebAssembly.Module)) {
     const [message, ...givenBack] = [data].flat()
-    for (const lent of givenBack) if (spares.length < mostSpares && lent.byteLength <= mostSpareBytes) spares.push(lent)
+    spares.push(...givenBack.slice(0, mostSpares - spares.length))
     incoming.push(message as ArrayBuffer)
     return deliver()
   }

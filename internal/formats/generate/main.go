@@ -1,6 +1,6 @@
 // Command generate writes the test data of a format version that has none yet. It needs PostgreSQL.
 //
-//	go run ./internal/formats/generate internal/formats/testdata/v2
+//	go run ./internal/formats/generate internal/formats/testdata/v3
 package main
 
 import (

@@ -13,8 +13,5 @@ func Searchable(value []byte) []byte {
 	for at := 0; at+1 < len(value); at += 4 + int(value[at]) {
 		size += int(value[at]) + int(value[at+1])
 	}
-	if page, ok := lz.Expand(nil, value, size); ok {
-		return slices.Concat(value, page)
-	}
-	return value
+	return slices.Concat(value, lz.Expand(nil, value, size))
 }
