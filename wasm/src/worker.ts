@@ -27,7 +27,8 @@ const [mostSpares, mostSpareBytes, spareStep] = [6, 1 << 20, 128 << 10]
 function lend(frame: Uint8Array): void {
   if (frame.length > mostSpareBytes) {
     const { buffer } = frame.slice()
-    return post(buffer, [buffer])
+    post(buffer, [buffer])
+    return
   }
   const spare = spares.pop()
   const fits = spare && spare.byteLength >= frame.length
