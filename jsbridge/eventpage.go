@@ -12,7 +12,10 @@ import (
 )
 
 // pageBytes keeps the work that one message gives the page's thread to a few milliseconds.
-const pageBytes = 320 << 10
+const pageBytes = 500 << 10
+
+// firstPageBytes lets that thread begin a long read early.
+const firstPageBytes = 200 << 10
 
 // eventPage is a run of events in the form that wasm/src/event.ts reads fastest.
 //
@@ -81,7 +84,8 @@ func (w *pageWriter) add(event *core.RawEvent) {
 func (w *pageWriter) room(part, size int) []byte {
 	p := &w.page[part]
 	if cap(*p)-len(*p) < size {
-		*p = slices.Grow(*p, size)
+		// Append would grow it by a quarter at a time, and new memory is slow.
+		*p = append(make([]byte, 0, 2*len(*p)+size), *p...)
 	}
 	return (*p)[len(*p) : len(*p)+size]
 }
@@ -145,9 +149,9 @@ func copyAndScan(to, data []byte) (ascii, bracket bool) {
 	}
 }
 
-func (w *pageWriter) full() bool {
+func (w *pageWriter) size() int {
 	p := &w.page
-	return len(p[partNames])+len(p[partContents])+len(p[partObjects])+len(p[partOther])+len(p[partRows]) >= pageBytes
+	return len(p[partNames]) + len(p[partContents]) + len(p[partObjects]) + len(p[partOther]) + len(p[partRows])
 }
 
 func (w *pageWriter) reset() {
@@ -182,15 +186,17 @@ func (w *pageWriter) release() {
 func sendEvents(events iter.Seq2[*core.RawEvent, error], send func(page any) error) (err error) {
 	w := newPageWriter()
 	defer w.release()
+	wanted := firstPageBytes
 	for event, failure := range events {
 		if err = failure; err != nil {
 			break
 		}
-		if w.add(event); w.full() {
+		if w.add(event); w.size() >= wanted {
 			if err := send(&w.page); err != nil {
 				return err
 			}
 			w.reset()
+			wanted = min(wanted+wanted/8, pageBytes)
 		}
 	}
 	if len(w.page[partRows]) > 0 {

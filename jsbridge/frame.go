@@ -48,11 +48,11 @@ func nextFrame(message []byte) (first frame, rest []byte, err error) {
 	return frame{}, nil, core.Errorf(core.ErrMalformed, "a message ends inside a frame")
 }
 
-// putFrameHeader fills in the room that was left before a body.
-func putFrameHeader(whole []byte, id uint32, kind frameKind) {
-	binary.LittleEndian.PutUint32(whole, uint32(len(whole)-frameHeaderBytes))
-	binary.LittleEndian.PutUint32(whole[4:], id)
-	whole[8] = byte(kind)
+// putFrameHeader fills in the room that was left at the start of a frame of the given size.
+func putFrameHeader(start []byte, size int, id uint32, kind frameKind) {
+	binary.LittleEndian.PutUint32(start, uint32(size-frameHeaderBytes))
+	binary.LittleEndian.PutUint32(start[4:], id)
+	start[8] = byte(kind)
 }
 
 // Cursors and expectations cross as text. Field names match in any case, so core's option structs

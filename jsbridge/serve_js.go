@@ -11,7 +11,7 @@ import (
 // for Go's collector to find.
 
 //go:wasmimport ferrylog send
-func sendFrame(start unsafe.Pointer, size uint32)
+func sendPiece(start unsafe.Pointer, size, following uint32)
 
 //go:wasmimport ferrylog flush
 func flushFrames()
@@ -22,8 +22,10 @@ func takeMessage(into unsafe.Pointer)
 // Serve answers the worker's messages, and does not return. JavaScript of another build is refused.
 func Serve(build string) {
 	s := newSession(host{
-		build:           build,
-		send:            func(frame []byte) { sendFrame(unsafe.Pointer(unsafe.SliceData(frame)), uint32(len(frame))) },
+		build: build,
+		send: func(piece []byte, following int) {
+			sendPiece(unsafe.Pointer(unsafe.SliceData(piece)), uint32(len(piece)), uint32(following))
+		},
 		flush:           func() { flushFrames() },
 		openDatabase:    idbstore.Open,
 		destroyDatabase: idbstore.Destroy,

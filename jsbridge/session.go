@@ -15,9 +15,9 @@ import (
 type host struct {
 	// build must be that of the JavaScript.
 	build string
-	// send copies a frame. Small ones wait for each other until Go is idle or flush is called, so
-	// that one commit or one short read makes one message.
-	send            func(frame []byte)
+	// send copies a piece of a frame, of which so many bytes are still to follow. Small frames wait for
+	// each other until Go is idle or flush is called, so that one commit or one short read makes one message.
+	send            func(piece []byte, following int)
 	flush           func()
 	openDatabase    func(ctx context.Context, name string) (*core.Store, error)
 	destroyDatabase func(ctx context.Context, name string) error
@@ -145,24 +145,5 @@ func (s *session) steer(f frame) {
 	case (f.kind == kindAnswer || f.kind == kindRefusal) && q != nil:
 		delete(s.questions, f.id)
 		q.reply <- f
-	}
-}
-
-// keptFrameBytes bounds the buffer that is kept for the next frame.
-const keptFrameBytes = 1 << 20
-
-func (s *session) send(id uint32, kind frameKind, value any) {
-	s.mutex.Lock()
-	defer s.mutex.Unlock()
-	var header [frameHeaderBytes]byte
-	s.out.Reset()
-	s.out.Write(header[:])
-	if err := encoding.MarshalToBuffer(value, &s.out); err != nil {
-		panic(err) // only a type that CBOR cannot hold
-	}
-	putFrameHeader(s.out.Bytes(), id, kind)
-	s.host.send(s.out.Bytes())
-	if s.out.Cap() > keptFrameBytes {
-		s.out = bytes.Buffer{}
 	}
 }

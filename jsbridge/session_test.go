@@ -22,16 +22,22 @@ func encodeFrame(t testing.TB, id uint32, kind frameKind, values ...any) []byte 
 		}
 		whole = slices.Concat(whole, encoded)
 	}
-	putFrameHeader(whole, id, kind)
+	putFrameHeader(whole, len(whole), id, kind)
 	return whole
 }
 
 // testSession returns a session with an open store, and the last frame of each of its calls.
 func testSession(t testing.TB, calls int) (*session, <-chan frame) {
 	endings := make(chan frame, calls)
+	var pieces []byte
 	s := newSession(host{
-		send: func(whole []byte) {
-			f, rest, err := nextFrame(bytes.Clone(whole))
+		send: func(piece []byte, following int) {
+			if pieces = append(pieces, piece...); following > 0 {
+				return
+			}
+			whole := pieces
+			pieces = nil
+			f, rest, err := nextFrame(whole)
 			if err != nil || len(rest) > 0 || cbor.Wellformed(f.body) != nil {
 				t.Errorf("sent the bad frame %x", whole)
 			}
@@ -100,7 +106,7 @@ func FuzzReceive(f *testing.F) {
 			first, after, err := nextFrame(rest)
 			if err == nil && first.kind == kindCall {
 				calls++
-				putFrameHeader(rest[:len(rest)-len(after)], calls, kindCall)
+				putFrameHeader(rest, len(rest)-len(after), calls, kindCall)
 			}
 			rest = after
 		}

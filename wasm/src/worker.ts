@@ -24,18 +24,21 @@ let outgoingBytes = 0
 const spares: ArrayBuffer[] = []
 const [mostSpares, mostSpareBytes, spareStep] = [6, 1 << 20, 128 << 10]
 
-function lend(frame: Uint8Array): void {
-  if (frame.length > mostSpareBytes) {
-    const { buffer } = frame.slice()
-    post(buffer, [buffer])
-    return
+/** The frame that Go is sending, and how much of it has come. */
+let frame = outgoing
+let frameBytes = 0
+
+function roomFor(size: number): Uint8Array<ArrayBuffer> {
+  if (outgoingBytes + size > outgoing.length) imports.flush()
+  if (size > mostSpareBytes) return new Uint8Array(size)
+  if (size > outgoing.length) {
+    const spare = spares.pop()
+    const fits = spare && spare.byteLength >= size
+    return new Uint8Array(fits ? spare : new ArrayBuffer(Math.ceil(size / spareStep) * spareStep), 0, size)
   }
-  const spare = spares.pop()
-  const fits = spare && spare.byteLength >= frame.length
-  const buffer = fits ? spare : new ArrayBuffer(Math.ceil(frame.length / spareStep) * spareStep)
-  const view = new Uint8Array(buffer, 0, frame.length)
-  view.set(frame)
-  post(view, [buffer])
+  if (outgoingBytes === 0) queueMicrotask(imports.flush)
+  outgoingBytes += size
+  return outgoing.subarray(outgoingBytes - size, outgoingBytes)
 }
 
 // Addresses arrive as signed numbers.
@@ -43,16 +46,12 @@ const imports = {
   take(address: number): void {
     new Uint8Array(memory.buffer).set(new Uint8Array(incoming.shift() as ArrayBuffer), address >>> 0)
   },
-  send(address: number, size: number): void {
-    const frame = new Uint8Array(memory.buffer, address >>> 0, size)
-    if (outgoingBytes + size > outgoing.length) imports.flush()
-    if (size > outgoing.length) {
-      lend(frame)
-      return
-    }
-    if (outgoingBytes === 0) queueMicrotask(imports.flush)
-    outgoing.set(frame, outgoingBytes)
-    outgoingBytes += size
+  send(address: number, size: number, following: number): void {
+    if (frameBytes === 0) frame = roomFor(size + following)
+    frame.set(new Uint8Array(memory.buffer, address >>> 0, size), frameBytes)
+    frameBytes = following > 0 ? frameBytes + size : 0
+    if (following > 0 || frame.buffer === outgoing.buffer) return
+    post(frame.length > mostSpareBytes ? frame.buffer : frame, [frame.buffer])
   },
   flush(): void {
     if (outgoingBytes === 0) return
