@@ -18,6 +18,8 @@ function hash(value) {
   if (typeof value === 'string') return value.length * 131 + (value.charCodeAt(value.length - 1) | 0)
   if (typeof value !== 'object') return value | 0
   let sum = 0
-  for (const key in value) sum = (sum * 31 + hash(value[key])) | 0
+  // Taking an array by its keys would have V8 compile this anew hundreds of times in one read.
+  if (Array.isArray(value)) for (const item of value) sum = (sum * 31 + hash(item)) | 0
+  else for (const key in value) sum = (sum * 31 + hash(value[key])) | 0
   return sum
 }
