@@ -8,6 +8,9 @@ export const fromGo = { result: 0, failure: 1, item: 2, question: 3 } as const
 /** Frames in a buffer of their own, or one large frame in a view of a buffer that the worker can use again. */
 export type Frames = ArrayBuffer | Uint8Array<ArrayBuffer>
 
+/** How many such buffers are worth keeping. */
+export const mostSpares = 6
+
 const headerBytes = 9
 /** A message of this size leaves at once, and a buffer far above it is not kept. */
 const messageBytes = 1 << 20

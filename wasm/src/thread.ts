@@ -1,7 +1,7 @@
 // Starts the worker and compiles the WebAssembly, side by side, in a browser or in Node.
 
 import { errorOf, type FerrylogError, messageOf } from './errors.js'
-import type { Frames } from './frames.js'
+import { type Frames, mostSpares } from './frames.js'
 import { nodeModule } from './node.js'
 
 export type WasmSource = string | URL | WebAssembly.Module
@@ -65,7 +65,9 @@ export function startThread(wasm: WasmSource | undefined, events: ThreadEvents):
       const buffers = [message, ...givenBack.splice(0)]
       started.postMessage(buffers.length > 1 ? buffers : message, buffers)
     },
-    giveBack: (lent) => void givenBack.push(lent),
+    giveBack(lent) {
+      if (givenBack.length < mostSpares) givenBack.push(lent)
+    },
     keepAlive: (needed) => (needed ? started.ref?.() : started.unref?.()),
     terminate() {
       worker = undefined

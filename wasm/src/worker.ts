@@ -2,6 +2,7 @@
 
 import 'go-wasm-exec'
 import { messageOf } from './errors.js'
+import { mostSpares } from './frames.js'
 import { nodeModule } from './node.js'
 import { ferrylogPost } from './post.js'
 import type { WorkerMessage } from './thread.js'
@@ -22,7 +23,7 @@ const outgoing = new Uint8Array(64 << 10)
 let outgoingBytes = 0
 /** Buffers that the page has given back. Filling a new one costs several times as much. */
 const spares: ArrayBuffer[] = []
-const [mostSpares, mostSpareBytes, spareStep] = [6, 1 << 20, 128 << 10]
+const [mostSpareBytes, spareStep] = [1 << 20, 128 << 10]
 
 /** The frame that Go is sending, and how much of it has come. */
 let frame = outgoing
@@ -54,7 +55,8 @@ const imports = {
     post(frame.length > mostSpareBytes ? frame.buffer : frame, [frame.buffer])
   },
   flush(): void {
-    if (outgoingBytes === 0) return
+    // Half a frame must not leave. The flush that roomFor queued is still to come.
+    if (outgoingBytes === 0 || frameBytes > 0) return
     const message = outgoing.buffer.slice(0, outgoingBytes)
     outgoingBytes = 0
     post(message, [message])
