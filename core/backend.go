@@ -113,6 +113,9 @@ type Row struct {
 	// Private, on a row that was read, says that the backend keeps no reference to Body and hands
 	// it to no one else. The reader may then give it away without a copy.
 	Private bool
+
+	// listedAt guesses the place of the stream in Commit.Streams, which spares Check a lookup.
+	listedAt int32
 }
 
 // Record is a side record. In a Commit, an empty Value deletes it.
@@ -196,7 +199,10 @@ func (c *Commit) Check(before Log) (previous []StreamState, streamOfRow []int32,
 	last := before.State().Last
 	for r := range c.Rows {
 		row := &c.Rows[r]
-		i, listed := index[row.Stream]
+		i, listed := row.listedAt, true
+		if int(i) >= len(ids) || ids[i] != row.Stream {
+			i, listed = index[row.Stream]
+		}
 		if !listed || row.Position <= last || row.Version != 0 && row.Version != versions[i]+1 {
 			return nil, nil, Errorf(ErrInvalid, "version %d of stream %q, at position %d, is out of sequence",
 				row.Version, row.Stream, row.Position).in(row.Stream)

@@ -32,6 +32,8 @@ type Tx struct {
 type stagedStream struct {
 	StreamState
 	changed bool
+	// listedAt is its place in Tx.changed.
+	listedAt int32
 }
 
 type stagedRecord struct {
@@ -173,12 +175,12 @@ func (tx *Tx) checkRoom(rows int) error {
 // addRow gives a row the next position.
 func (tx *Tx) addRow(stream *stagedStream, version uint64, body []byte) {
 	if !stream.changed {
-		stream.changed = true
+		stream.changed, stream.listedAt = true, int32(len(tx.changed))
 		tx.changed = append(tx.changed, stream)
 	}
 	tx.staged.Last++
 	stream.Position = tx.staged.Last
-	tx.staged.Rows = append(tx.staged.Rows, Row{Stream: stream.ID, Position: stream.Position, Version: version, Body: body})
+	tx.staged.Rows = append(tx.staged.Rows, Row{Stream: stream.ID, Position: stream.Position, Version: version, Body: body, listedAt: stream.listedAt})
 }
 
 func (tx *Tx) addEvent(stream *stagedStream, body []byte, hash uint64) {

@@ -1,6 +1,7 @@
 package packed
 
 import (
+	"bytes"
 	"encoding/binary"
 	"sort"
 	"strings"
@@ -142,18 +143,25 @@ func (b *pageBuilder) finish() slot {
 	made := page{data: b.data, ends: b.ends, count: len(b.ends) / 4}
 	last, _ := made.entry(made.count - 1)
 	whole := binary.LittleEndian.AppendUint32(append(b.data, b.ends...), uint32(made.count))
-	stored := whole
+	var steps []byte
 	if b.compressor != nil {
-		if steps := b.compressor.Finish(whole); len(steps) < len(whole) {
-			stored = steps
-		}
+		steps = b.compressor.Finish(whole)
 	}
+	s := slot{last: strings.Clone(last), ref: ref{Size: uint32(len(whole))}}
 	var room []byte
 	if len(b.spare) > 0 {
 		room, b.spare = b.spare[0].Value[:0], b.spare[1:]
 	}
-	b.data, b.ends = whole[:0], b.ends[:0]
-	return slot{last: strings.Clone(last), ref: ref{Size: uint32(len(whole)), Sum: chunk.Checksum(stored)}, data: append(room, stored...)}
+	switch {
+	case steps != nil && len(steps) < len(whole):
+		s.data = append(room, steps...)
+	case room == nil:
+		s.data = bytes.Clone(whole)
+	default:
+		s.data, whole = whole, room
+	}
+	b.data, b.ends, s.ref.Sum = whole[:0], b.ends[:0], chunk.Checksum(s.data)
+	return s
 }
 
 // sealed appends a checksum to a value that has no parent to hold one.
