@@ -148,17 +148,16 @@ func (b *pageBuilder) finish() slot {
 		steps = b.compressor.Finish(whole)
 	}
 	s := slot{last: strings.Clone(last), ref: ref{Size: uint32(len(whole))}}
-	var room []byte
 	if len(b.spare) > 0 {
-		room, b.spare = b.spare[0].Value[:0], b.spare[1:]
+		s.data, b.spare = b.spare[0].Value[:0], b.spare[1:]
 	}
 	switch {
 	case steps != nil && len(steps) < len(whole):
-		s.data = append(room, steps...)
-	case room == nil:
+		s.data = append(s.data, steps...)
+	case s.data == nil:
 		s.data = bytes.Clone(whole)
 	default:
-		s.data, whole = whole, room
+		s.data, whole = whole, s.data
 	}
 	b.data, b.ends, s.ref.Sum = whole[:0], b.ends[:0], chunk.Checksum(s.data)
 	return s
