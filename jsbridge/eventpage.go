@@ -12,10 +12,13 @@ import (
 )
 
 // pageBytes keeps the work that one message gives the page's thread to a few milliseconds.
-const pageBytes = 500 << 10
+const pageBytes = 320 << 10
 
-// firstPageBytes lets that thread begin a long read early.
-const firstPageBytes = 200 << 10
+// A read's pages start small, so that the page's thread can begin early, and grow to save messages.
+const (
+	firstReadBytes = 200 << 10
+	mostReadBytes  = 500 << 10
+)
 
 // eventPage is a run of events in the form that wasm/src/event.ts reads fastest.
 //
@@ -174,7 +177,7 @@ func newPageWriter() *pageWriter {
 }
 
 func (w *pageWriter) release() {
-	if w.reset(); !slices.ContainsFunc(w.page[:], func(part []byte) bool { return cap(part) > 2*pageBytes }) {
+	if w.reset(); !slices.ContainsFunc(w.page[:], func(part []byte) bool { return cap(part) > 2*mostReadBytes }) {
 		select {
 		case spareWriters <- w:
 		default:
@@ -186,7 +189,7 @@ func (w *pageWriter) release() {
 func sendEvents(events iter.Seq2[*core.RawEvent, error], send func(page any) error) (err error) {
 	w := newPageWriter()
 	defer w.release()
-	wanted := firstPageBytes
+	wanted := firstReadBytes
 	for event, failure := range events {
 		if err = failure; err != nil {
 			break
@@ -196,7 +199,7 @@ func sendEvents(events iter.Seq2[*core.RawEvent, error], send func(page any) err
 				return err
 			}
 			w.reset()
-			wanted = min(wanted+wanted/8, pageBytes)
+			wanted = min(wanted+wanted/8, mostReadBytes)
 		}
 	}
 	if len(w.page[partRows]) > 0 {
