@@ -73,6 +73,17 @@ type Log interface {
 	AllRows(streams []Range, positions Window) (rows []Row, covered uint64, err error)
 }
 
+// PagedLog is a Log that can put off the work of opening its pages. A long read then holds much of
+// $all in its stored form, and opens one page after another in the same memory.
+type PagedLog interface {
+	// AllPages is AllRows for all streams. It returns no pages where the window's near end is in none.
+	AllPages(positions Window) (pages []StoredPage, covered uint64, err error)
+}
+
+// StoredPage appends its rows, whose bytes may be in the scratch, which may be nil. It waits for
+// nothing, and may be called after its Snapshot has ended.
+type StoredPage func(rows []Row, scratch *Scratch) ([]Row, error)
+
 // State is the counters of a Log.
 type State struct {
 	// StoreID is random, and set when the store is created.

@@ -153,29 +153,35 @@ func (e *exporter) inOrder(ctx context.Context, ranges []Range) error {
 		return nil
 	}
 	type page struct {
-		rows    []Row
-		scratch *Scratch
+		fetched
 		covered uint64
 		err     error
 	}
 	take, stop := fetchAhead(func(spent page) (next page, more bool) {
-		next.scratch = spent.scratch.Emptied()
-		positions.Spare, positions.Scratch = spent.rows, next.scratch
-		next.rows, next.err = viewAt(ctx, e.store, &e.moment, func(v *View) (rows []Row, err error) {
-			rows, next.covered, err = v.AllRows(ranges, positions)
-			return rows, err
+		positions.Spare, positions.Scratch = spent.rows, spent.scratch.Emptied()
+		next.fetched, next.err = viewAt(ctx, e.store, &e.moment, func(v *View) (f fetched, err error) {
+			f, next.covered, err = v.fetchAll(ranges, positions)
+			return f, err
 		})
+		next.scratch = positions.Scratch
 		positions.advancePast(next.covered)
 		return next, next.err == nil && !positions.empty()
 	})
 	defer stop()
+	pages := opener{scratch: new(Scratch)}
 	for covered := uint64(0); covered < e.moment.Last; {
 		next := take()
 		if covered = next.covered; next.err != nil {
 			return next.err
 		}
-		if err := e.write(next.rows); err != nil {
-			return err
+		for !next.empty() {
+			rows, err := pages.take(&next.fetched)
+			if err == nil {
+				err = e.write(rows)
+			}
+			if err != nil {
+				return err
+			}
 		}
 		e.report(float64(covered) / float64(e.moment.Last))
 	}

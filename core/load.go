@@ -23,7 +23,7 @@ func (s *Store) LoadRaw(ctx context.Context, stream string) (events iter.Seq2[*R
 	if err != nil {
 		return nil, Head{}, err
 	}
-	return eventReader{rows: rows, next: reading{done: true}}.rawEvents(ctx), head, nil
+	return eventReader{inHand: rows, next: reading{done: true}}.rawEvents(ctx), head, nil
 }
 
 // Load returns a stream's events from a version on, pending ones included, and its head.

@@ -87,14 +87,14 @@ type reading struct {
 	resets        uint64
 }
 
-func (r *reading) page(v *View) ([]Row, error) {
+func (r *reading) page(v *View) (f fetched, err error) {
 	state := v.State()
 	if r.started && state.Resets != r.resets {
-		return nil, errReset()
+		return f, errReset()
 	}
 	stored, err := r.storedWindow(v)
 	if err != nil {
-		return nil, err
+		return f, err
 	}
 	r.pending = r.pending && state.Replica
 	asked := r.window
@@ -104,27 +104,29 @@ func (r *reading) page(v *View) ([]Row, error) {
 	}
 	r.started, r.resets = true, state.Resets
 
-	var rows []Row
+	var newest []Row
 	if r.pending && asked.Backward {
-		if rows, err = r.pendingRows(v, asked); err != nil {
-			return nil, err
+		if newest, err = r.pendingRows(v, asked); err != nil {
+			return f, err
 		}
 	}
 	if !stored.empty() {
-		confirmed, covered, err := r.confirmedRows(v, stored)
-		if err != nil {
-			return nil, err
+		var covered uint64
+		if f, covered, err = r.confirmed(v, stored); err != nil {
+			return f, err
 		}
-		rows = appendRows(rows, confirmed)
 		stored.advancePast(covered)
 		r.window.advancePast(covered)
 		r.window.grow()
 	}
+	// Only a first page has these, and that is never left unopened.
+	f.rows = appendRows(newest, f.rows)
 	if r.done = stored.empty(); r.done && r.pending {
-		pending, err := r.pendingRows(v, asked)
-		return appendRows(rows, pending), err
+		var pending []Row
+		pending, err = r.pendingRows(v, asked)
+		f.rows = appendRows(f.rows, pending)
 	}
-	return rows, nil
+	return f, err
 }
 
 func appendRows(rows, more []Row) []Row {
@@ -155,14 +157,14 @@ func (r *reading) storedWindow(v *View) (Window, error) {
 	return stored, nil
 }
 
-func (r *reading) confirmedRows(v *View, window Window) (rows []Row, covered uint64, err error) {
+func (r *reading) confirmed(v *View, window Window) (f fetched, covered uint64, err error) {
 	if r.stream == "" {
-		return v.AllRows(r.ranges, window)
+		return v.fetchAll(r.ranges, window)
 	}
-	if rows, err = v.streamRows(r.stream, window); err != nil {
-		return nil, 0, err
+	if f.rows, err = v.streamRows(r.stream, window); err != nil {
+		return f, 0, err
 	}
-	return rows, rows[len(rows)-1].Version, nil
+	return f, f.rows[len(f.rows)-1].Version, nil
 }
 
 func (r *reading) pendingRows(v *View, asked Window) ([]Row, error) {

@@ -8,8 +8,10 @@ import (
 // eventReader goes through a reading event by event. Once that proves long, it fetches a page ahead.
 type eventReader struct {
 	store *Store
-	// readPage has the rows that are left of the page in hand.
+	// The rows in hand come before those that are left of readPage.
+	inHand []Row
 	readPage
+	opener  opener
 	limited bool
 	// raw says that the caller passes events on: it wants more than the first page, and keeps none.
 	raw bool
@@ -20,10 +22,9 @@ type eventReader struct {
 
 // readPage is some rows, and where their read stands after them.
 type readPage struct {
-	rows    []Row
-	scratch *Scratch
-	next    reading
-	err     error
+	fetched
+	next reading
+	err  error
 }
 
 func (p *readPage) more() bool { return p.err == nil && !p.next.done }
@@ -47,7 +48,7 @@ func (r eventReader) events(ctx context.Context) iter.Seq2[Event, error] {
 		var event Event
 		defer r.close()
 		for r.advance(ctx, &raw) {
-			if copies.fill(&event, &raw, len(r.rows)); !yield(event, nil) {
+			if copies.fill(&event, &raw, len(r.inHand)); !yield(event, nil) {
 				return
 			}
 		}
@@ -77,14 +78,13 @@ func (r eventReader) rawEvents(ctx context.Context) iter.Seq2[*RawEvent, error] 
 // advance fills event with the next one. At the end, or after an error in r.err, it returns false.
 func (r *eventReader) advance(ctx context.Context, event *RawEvent) bool {
 	for !r.limited || r.next.limit > 0 {
-		for len(r.rows) == 0 {
-			if !r.more() {
+		for len(r.inHand) == 0 {
+			if !r.takeRows(ctx) {
 				return false
 			}
-			r.turnPage(ctx)
 		}
-		picked, err := event.take(&r.rows[0], r.next.types)
-		if r.rows = r.rows[1:]; err != nil {
+		picked, err := event.take(&r.inHand[0], r.next.types)
+		if r.inHand = r.inHand[1:]; err != nil {
 			r.err = err
 			break
 		}
@@ -96,6 +96,18 @@ func (r *eventReader) advance(ctx context.Context, event *RawEvent) bool {
 	return false
 }
 
+// takeRows may leave no rows in hand, and says whether the read goes on.
+func (r *eventReader) takeRows(ctx context.Context) bool {
+	if r.empty() && r.more() {
+		r.turnPage(ctx)
+	}
+	if r.empty() {
+		return r.more()
+	}
+	r.inHand, r.err = r.opener.take(&r.fetched)
+	return r.err == nil
+}
+
 func (r *eventReader) turnPage(ctx context.Context) {
 	if r.take != nil {
 		r.readPage = r.take()
@@ -104,6 +116,9 @@ func (r *eventReader) turnPage(ctx context.Context) {
 	r.readPage = r.store.nextPage(ctx, r.next, readPage{})
 	if r.more() && !r.limited && (r.raw || r.next.window.Bytes == pageBytes) {
 		store, page, raw := r.store, r.readPage, r.raw
+		if raw {
+			r.opener.scratch = new(Scratch)
+		}
 		r.take, r.stop = fetchAhead(func(spent readPage) (readPage, bool) {
 			if raw {
 				spent.scratch = spent.scratch.Emptied()
@@ -122,13 +137,13 @@ func (r *eventReader) close() {
 
 // nextPage reads into the memory of a spent page.
 func (s *Store) nextPage(ctx context.Context, from reading, spent readPage) (page readPage) {
-	from.window.Spare, from.window.Scratch, page.scratch = spent.rows, spent.scratch, spent.scratch
-	page.rows, page.err = viewOf(ctx, s, func(v *View) ([]Row, error) {
+	from.window.Spare, from.window.Scratch = spent.rows, spent.scratch
+	page.fetched, page.err = viewOf(ctx, s, func(v *View) (fetched, error) {
 		page.next = from
 		return page.next.page(v)
 	})
-	if page.err != nil {
-		page.rows = nil
+	if page.scratch = spent.scratch; page.err != nil {
+		page.fetched = fetched{}
 	}
 	return page
 }

@@ -11,7 +11,8 @@ type pageCache struct {
 	limit      int
 }
 
-func (c *pageCache) get(number uint64) (page, bool) {
+// get returns an empty page if it does not have the one asked for.
+func (c *pageCache) get(number uint64) page {
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
 	found, ok := c.young[number]
@@ -20,13 +21,14 @@ func (c *pageCache) get(number uint64) (page, bool) {
 			c.add(number, found)
 		}
 	}
-	return found, ok
+	return found
 }
 
-func (c *pageCache) put(number uint64, p page) {
+func (c *pageCache) put(number uint64, p *page) {
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
-	c.add(number, p)
+	p.private = false
+	c.add(number, *p)
 }
 
 // drop forgets deleted pages, which would otherwise fill the cache and keep erased events in memory.

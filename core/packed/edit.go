@@ -256,8 +256,9 @@ func (e *edit) cacheNewPages() {
 	}
 	for i := 0; i < len(e.unspilled) && room > 0; i++ {
 		s := &e.unspilled[i]
-		if p, err := readPage(Key{}, s.data, s.ref, nil); err == nil {
-			e.backend.cache.put(s.ref.Number, p)
+		stored := storedPage{value: s.data, size: int(s.ref.Size)}
+		if p, err := stored.open(nil); err == nil {
+			e.backend.cache.put(s.ref.Number, &p)
 		}
 	}
 }

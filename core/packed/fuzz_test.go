@@ -44,7 +44,7 @@ func FuzzPage(f *testing.F) {
 		e.store(Events, drafts)
 	}
 	for _, s := range e.unspilled {
-		p, _ := readPage(Key{}, s.data, s.ref, nil)
+		p, _ := (&storedPage{value: s.data, size: int(s.ref.Size)}).open(nil)
 		f.Add(p.data[:s.ref.Size])
 	}
 	f.Fuzz(func(t *testing.T, data []byte) {

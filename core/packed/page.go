@@ -80,18 +80,30 @@ func (p *page) entriesIn(keys core.Range) (first, end int) {
 // view is a string over bytes that do not change while it is in use.
 func view(data []byte) string { return unsafe.String(unsafe.SliceData(data), len(data)) }
 
-// readPage checks a stored value against its ref. One that is shorter than its page is compressed,
-// and is expanded into the scratch, which may be nil. Any other is the page itself.
-func readPage(key Key, value []byte, r ref, scratch *core.Scratch) (page, error) {
-	if chunk.Checksum(value) != r.Sum {
-		return page{}, damaged(key, "fails its checksum")
+// storedPage is a value that has passed its checksum. One that is shorter than its page is
+// compressed, and any other is the page itself.
+type storedPage struct {
+	key   Key
+	value []byte
+	size  int
+	// borrowed says that the value is in a scratch.
+	borrowed bool
+	// cached, unless it is empty, is the page, and there is no value.
+	cached page
+}
+
+// open returns the page. A compressed one is expanded into the scratch, which may be nil.
+func (s *storedPage) open(scratch *core.Scratch) (page, error) {
+	if s.cached.count > 0 {
+		return s.cached, nil
 	}
-	if size := int(r.Size); len(value) != size {
-		value = lz.Expand(scratch.Room(size+lz.Slack), value, size)
+	data, borrowed := s.value, s.borrowed
+	if len(data) != s.size {
+		data, borrowed = lz.Expand(scratch.Room(s.size+lz.Slack), data, s.size), scratch != nil
 	}
-	p, ok := parsePage(value)
-	if !ok {
-		return page{}, damaged(key, "is not a page")
+	p, ok := parsePage(data)
+	if p.private = !borrowed; !ok {
+		return page{}, damaged(s.key, "is not a page")
 	}
 	return p, nil
 }

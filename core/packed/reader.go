@@ -7,6 +7,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/ferrylog/ferrylog/chunk"
 	"github.com/ferrylog/ferrylog/core"
 )
 
@@ -50,49 +51,59 @@ type destination struct {
 // landings hold compressed pages from their fetch until they are expanded.
 var landings = sync.Pool{New: func() any { return new(core.Scratch) }}
 
-// pages returns the pages of the refs, and fetches those that are not cached in one request.
-func (r *reader) pages(partition Partition, refs []ref, to destination) ([]page, error) {
-	pages := make([]page, len(refs))
+// fetch gets the pages that are not cached in one request, into the scratch if that is not nil.
+func (r *reader) fetch(partition Partition, refs []ref, scratch *core.Scratch) ([]storedPage, error) {
+	stored := make([]storedPage, len(refs))
 	var keys []Key
 	for i, ref := range refs {
-		var cached bool
-		if pages[i], cached = r.backend.cache.get(ref.Number); !cached {
-			keys = append(keys, Key{partition, ref.Number})
+		s := &stored[i]
+		if s.cached = r.backend.cache.get(ref.Number); s.cached.count == 0 {
+			s.key, s.size, s.borrowed = Key{partition, ref.Number}, int(ref.Size), scratch != nil
+			keys = append(keys, s.key)
 		}
 	}
 	if len(keys) == 0 {
-		return pages, nil
+		return stored, nil
 	}
+	values, err := r.get(keys, scratch)
+	if err != nil {
+		return nil, err
+	}
+	for i, ref := range refs {
+		s := &stored[i]
+		if s.cached.count > 0 {
+			continue
+		}
+		if s.value, values = values[0], values[1:]; s.value == nil {
+			r.missed = true
+			return nil, damaged(s.key, "is missing")
+		}
+		if chunk.Checksum(s.value) != ref.Sum {
+			return nil, damaged(s.key, "fails its checksum")
+		}
+	}
+	return stored, nil
+}
+
+// pages fetches the pages of the refs, and opens them.
+func (r *reader) pages(partition Partition, refs []ref, to destination) ([]page, error) {
 	landing, borrowed := to.scratch, r.backend.options.compresses(partition)
 	if borrowed {
 		landing = landings.Get().(*core.Scratch).Emptied()
 		defer landings.Put(landing)
 	}
-	values, err := r.get(keys, landing)
-	if err != nil {
-		return nil, err
-	}
-	for i, ref := range refs {
-		if pages[i].count > 0 {
-			continue
+	stored, err := r.fetch(partition, refs, landing)
+	pages := make([]page, len(stored))
+	for i := 0; i < len(stored) && err == nil; i++ {
+		s := &stored[i]
+		if borrowed && len(s.value) == s.size {
+			s.value, s.borrowed = append(to.scratch.Room(s.size), s.value...), to.scratch != nil
 		}
-		value := values[0]
-		values = values[1:]
-		if value == nil {
-			r.missed = true
-			return nil, damaged(Key{partition, ref.Number}, "is missing")
-		}
-		if borrowed && len(value) == int(ref.Size) {
-			value = append(to.scratch.Room(len(value)), value...)
-		}
-		if pages[i], err = readPage(Key{partition, ref.Number}, value, ref, to.scratch); err != nil {
-			return nil, err
-		}
-		if pages[i].private = (to == destination{}); to.cache {
-			r.backend.cache.put(ref.Number, pages[i])
+		if pages[i], err = s.open(to.scratch); err == nil && to.cache && s.value != nil {
+			r.backend.cache.put(s.key.Number, &pages[i])
 		}
 	}
-	return pages, nil
+	return pages, err
 }
 
 func damaged(key Key, how string) error {

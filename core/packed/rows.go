@@ -3,7 +3,6 @@ package packed
 import (
 	"errors"
 	"slices"
-	"strings"
 
 	"github.com/ferrylog/ferrylog/core"
 )
@@ -135,76 +134,6 @@ func (l *logReader) packedStreamRows(list *rowList, stream string, window core.W
 		// Stopping at the last version spares the page after it, which is another stream's.
 		if list.add(&row, size); list.full() || row.Version == farEnd(window) {
 			return row.Version, nil
-		}
-	}
-	return farEnd(window), s.err
-}
-
-func (l *logReader) AllRows(streams []core.Range, positions core.Window) ([]core.Row, uint64, error) {
-	if streams != nil && len(streams) == 0 {
-		return nil, farEnd(positions), nil
-	}
-	packedLast := l.log.Counters.Last
-	var parts []part
-	if streams == nil {
-		parts = append(parts, part{1, packedLast, func(list *rowList, window core.Window) (uint64, error) {
-			return l.scanAll(list, nil, window)
-		}})
-	} else if positions.Low <= packedLast {
-		parts = l.filteredParts(streams)
-	}
-	return l.gather(positions, append(parts, part{packedLast + 1, endless, func(list *rowList, window core.Window) (uint64, error) {
-		rows := l.tail.rowsIn(window.Low, window.High)
-		for i := range rows {
-			if row := &rows[inOrder(window, len(rows), i)]; core.InRanges(streams, row.Stream) {
-				if list.add(row, len(row.Body)); list.full() {
-					return row.Position, nil
-				}
-			}
-		}
-		return farEnd(window), nil
-	}}))
-}
-
-// erased says whether a row is one that an erasure has yet to remove from the tables.
-func (l *logReader) erased(row *core.Row) bool {
-	return len(l.log.Erasing) > 0 && l.listedAsErased(row)
-}
-
-func (l *logReader) listedAsErased(row *core.Row) bool {
-	i, found := slices.BinarySearchFunc(l.log.Erasing, row.Stream, func(e erasing, id string) int { return strings.Compare(e.Stream, id) })
-	return found && row.Version > 0 && row.Version <= l.log.Erasing[i].Through
-}
-
-// scanAll reads $all itself. Rows that it leaves out use up room too, since they pin their pages.
-func (l *logReader) scanAll(list *rowList, streams []core.Range, window core.Window) (uint64, error) {
-	s := l.scan(EventsGlobal, l.log.All, scanOptions{
-		keys: positionRange(window.Low, window.High), backward: window.Backward, ahead: list.room, scratch: window.Scratch,
-	})
-	for s.next() {
-		// $all is one run, so the rest of the page comes next, and is walked here without the scan's steps.
-		c := s.current
-		if streams == nil && len(list.rows) == 0 {
-			list.expect(window.High-window.Low+1, len(c.value)*7/8)
-		}
-		for key, value := c.key, c.value; ; key, value = c.page.entry(c.step(window.Backward)) {
-			list.rows = slices.Grow(list.rows, 1)
-			row := &list.rows[:len(list.rows)+1][len(list.rows)]
-			if err := decodeAllEntry(key, value, row); err != nil {
-				return 0, err
-			}
-			if row.Private = c.page.private; (streams == nil || core.InRanges(streams, row.Stream)) && !l.erased(row) {
-				list.rows, list.room = list.rows[:len(list.rows)+1], list.room-len(value)-len(key)-entryOverhead
-			} else {
-				list.room -= len(value) / 4
-			}
-			// With no room left, the rest of the page is still taken if more would soon fetch it again.
-			if list.full() && (c.atEndOfPage() || window.Bytes < l.backend.options.ValueBytes) {
-				return row.Position, nil
-			}
-			if c.atEndOfPage() {
-				break
-			}
 		}
 	}
 	return farEnd(window), s.err

@@ -26,6 +26,9 @@ type scanOptions struct {
 // would push out the pages that appends need.
 const cachedFetch = 256 << 10
 
+// isShort says whether a fetch is for the cache. However short a scan is, it can touch two pages of each run.
+func isShort(bytes, pages, runs int) bool { return bytes <= cachedFetch || pages <= 2*runs }
+
 // cursor walks one run, or the newest entries.
 type cursor struct {
 	keys core.Range
@@ -107,8 +110,7 @@ func (s *scan) fetch(refs []ref) ([]page, error) {
 	for _, ref := range refs {
 		total += int(ref.Size)
 	}
-	// However short a scan is, it can touch two pages of each run.
-	if short := total <= cachedFetch || len(refs) <= 2*len(s.cursors); short && !s.uncached {
+	if isShort(total, len(refs), len(s.cursors)) && !s.uncached {
 		return s.reader.pages(s.partition, refs, destination{cache: true})
 	}
 	return s.reader.pages(s.partition, refs, destination{scratch: s.scratch})
@@ -154,26 +156,20 @@ func (s *scan) advance(c *cursor) bool {
 		c.key, c.value, c.newest = c.newest[0].Key, c.newest[0].Value, c.newest[1:]
 		return true
 	}
-	for c.atEndOfPage() {
+	for c.at >= c.stop {
 		if !s.turnPage(c) {
 			return false
 		}
 	}
-	c.key, c.value = c.page.entry(c.step(s.backward))
+	if s.backward {
+		c.stop--
+		c.key, c.value = c.page.entry(c.stop)
+	} else {
+		c.key, c.value = c.page.entry(c.at)
+		c.at++
+	}
 	return true
 }
-
-// step takes the next entry of the page, and returns its index.
-func (c *cursor) step(backward bool) int {
-	if backward {
-		c.stop--
-		return c.stop
-	}
-	c.at++
-	return c.at - 1
-}
-
-func (c *cursor) atEndOfPage() bool { return c.at >= c.stop }
 
 func (s *scan) turnPage(c *cursor) bool {
 	for len(c.fetched) == 0 && s.err == nil {
