@@ -76,7 +76,7 @@ type Log interface {
 // PagedLog is a Log that can put off the work of opening its pages. A long read then holds much of
 // $all in its stored form, and opens one page after another in the same memory.
 type PagedLog interface {
-	// AllPages is AllRows for all streams. It returns no pages where the window's near end is in none.
+	// AllPages is AllRows for all streams. If it returns no pages, AllRows is asked instead.
 	AllPages(positions Window) (pages []StoredPage, covered uint64, err error)
 }
 
@@ -149,7 +149,7 @@ type Window struct {
 	Bytes int
 	// Spare is rows that an earlier read returned, and whose memory this one may use for its own.
 	Spare []Row
-	// Scratch, if not nil, may hold the rows' bytes. Such rows are not Private.
+	// Scratch, if not nil, may hold the rows' bytes. Rows that it holds are not Private.
 	Scratch *Scratch
 }
 

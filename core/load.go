@@ -3,6 +3,7 @@ package core
 import (
 	"context"
 	"iter"
+	"slices"
 )
 
 // Load returns a stream's events and its head, both of one moment. Pass the head to AtHead.
@@ -16,9 +17,16 @@ func (s *Store) Load(ctx context.Context, stream string) (events []Event, head H
 
 // LoadRaw is Load without the copies.
 func (s *Store) LoadRaw(ctx context.Context, stream string) (events iter.Seq2[*RawEvent, error], head Head, err error) {
-	rows, err := viewOf(ctx, s, func(v *View) (rows []Row, err error) {
-		rows, head, err = v.loadRows(stream, 1)
-		return rows, err
+	rows, err := viewOf(ctx, s, func(v *View) (all []Row, err error) {
+		head, err = v.loadRows(stream, 1, false, func(rows []Row, left int) error {
+			if all == nil && left == 0 {
+				all = rows
+			} else {
+				all = append(slices.Grow(all, len(rows)+left), rows...)
+			}
+			return nil
+		})
+		return all, err
 	})
 	if err != nil {
 		return nil, Head{}, err
@@ -27,39 +35,38 @@ func (s *Store) LoadRaw(ctx context.Context, stream string) (events iter.Seq2[*R
 }
 
 // Load returns a stream's events from a version on, pending ones included, and its head.
-func (v *View) Load(stream string, from uint64) ([]Event, Head, error) {
-	rows, head, err := v.loadRows(stream, from)
-	if err != nil {
-		return nil, Head{}, err
-	}
-	events, err := eventsOf(rows, nil)
+func (v *View) Load(stream string, from uint64) (events []Event, head Head, err error) {
+	head, err = v.loadRows(stream, from, copyNames, func(rows []Row, left int) (err error) {
+		events, err = appendEvents(slices.Grow(events, len(rows)+left), rows, nil)
+		return err
+	})
 	if err != nil {
 		return nil, Head{}, err
 	}
 	return events, head, nil
 }
 
-func (v *View) loadRows(stream string, from uint64) (all []Row, head Head, err error) {
+// loadRows passes a stream's rows to take in parts, each with the count of those still to come.
+// With reuse, a part that is not the last is overwritten by the next, and so are its bytes.
+func (v *View) loadRows(stream string, from uint64, reuse bool, take func(rows []Row, left int) error) (Head, error) {
 	info, err := v.Stream(stream)
-	if err != nil {
-		return nil, Head{}, err
-	}
 	versions := Window{Low: max(from, info.First), High: info.Head.Version - info.Pending, Bytes: pageBytes}
-	for !versions.empty() {
-		rows, err := v.streamRows(stream, versions)
-		if err != nil {
-			return nil, Head{}, err
+	for err == nil && !versions.empty() {
+		var rows []Row
+		if rows, err = v.streamRows(stream, versions); err != nil {
+			break
 		}
-		all = appendRows(all, rows)
 		versions.advancePast(rows[len(rows)-1].Version)
-	}
-	if info.Pending > 0 {
-		versions.High = info.Head.Version
-		rows, err := v.pendingRows(pendingQuery{stream: stream, versions: versions})
-		if err != nil {
-			return nil, Head{}, err
+		if err = take(rows, int(info.Head.Version+1-versions.Low)); reuse && !versions.empty() {
+			versions.Spare, versions.Scratch = rows, versions.Scratch.Emptied()
 		}
-		all = appendRows(all, rows)
 	}
-	return all, info.Head, nil
+	if err == nil && info.Pending > 0 {
+		versions.High = info.Head.Version
+		var rows []Row
+		if rows, err = v.pendingRows(pendingQuery{stream: stream, versions: versions}); err == nil {
+			err = take(rows, 0)
+		}
+	}
+	return info.Head, err
 }

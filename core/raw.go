@@ -39,7 +39,11 @@ func (e *RawEvent) take(row *Row, types []string) (picked bool, err error) {
 
 // eventsOf decodes the rows that take picks.
 func eventsOf(rows []Row, types []string) ([]Event, error) {
-	events := slices.Grow([]Event(nil), len(rows))
+	return appendEvents(nil, rows, types)
+}
+
+func appendEvents(events []Event, rows []Row, types []string) ([]Event, error) {
+	events = slices.Grow(events, len(rows))
 	var raw RawEvent
 	var copies copier
 	var event Event

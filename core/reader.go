@@ -115,12 +115,12 @@ func (r *eventReader) turnPage(ctx context.Context) {
 	}
 	r.readPage = r.store.nextPage(ctx, r.next, readPage{})
 	if r.more() && !r.limited && (r.raw || r.next.window.Bytes == pageBytes) {
-		store, page, raw := r.store, r.readPage, r.raw
-		if raw {
+		store, page, reuse := r.store, r.readPage, r.raw || copyNames
+		if reuse {
 			r.opener.scratch = new(Scratch)
 		}
 		r.take, r.stop = fetchAhead(func(spent readPage) (readPage, bool) {
-			if raw {
+			if reuse {
 				spent.scratch = spent.scratch.Emptied()
 			}
 			page = store.nextPage(ctx, page.next, spent)

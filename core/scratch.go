@@ -12,9 +12,12 @@ type Scratch struct {
 // mostScratchBytes keeps a few large events from growing every buffer.
 const mostScratchBytes = 256 << 10
 
-// Room returns an empty slice to append so many bytes to. A nil Scratch gives nil.
+// Takes says whether Room gives s's own memory for so many bytes. A nil Scratch takes none.
+func (s *Scratch) Takes(size int) bool { return s != nil && size <= mostScratchBytes }
+
+// Room returns an empty slice to append so many bytes to, which is nil unless s takes them.
 func (s *Scratch) Room(size int) []byte {
-	if s == nil || size > mostScratchBytes {
+	if !s.Takes(size) {
 		return nil
 	}
 	if s.used++; s.used > len(s.buffers) {

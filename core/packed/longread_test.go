@@ -81,6 +81,33 @@ func TestLongReadsGiveExactlyTheirWindow(t *testing.T) {
 	}
 }
 
+func TestALongStreamIsLoadedWhole(t *testing.T) {
+	options := packed.NativeOptions()
+	options.CacheBytes = 1
+	store, _ := open(t, memstore.NewEngine(), options)
+	events := make([]core.NewEvent, 10*longReadEvents)
+	for i := range events {
+		if events[i] = (core.NewEvent{Type: fmt.Sprint("type", i), Payload: payloadAt(uint64(i))}); i%9000 == 8999 {
+			events[i].Payload = noise(i, 10*i)
+		}
+	}
+	_, err := store.Append(ctx, "a", events, nil)
+	check(t, err)
+	loaded, _, err := store.Load(ctx, "a")
+	check(t, err)
+	var read []core.Event
+	for event, err := range store.ReadStream(ctx, "a", nil) {
+		check(t, err)
+		read = append(read, event)
+	}
+	same := func(got core.Event, want core.NewEvent) bool {
+		return got.Stream == "a" && got.Type == want.Type && bytes.Equal(got.Payload, want.Payload)
+	}
+	if !slices.EqualFunc(loaded, events, same) || !slices.EqualFunc(read, events, same) {
+		t.Errorf("the %d loaded or the %d read events differ from the %d appended", len(loaded), len(read), len(events))
+	}
+}
+
 func TestALongBackwardReadStartsWithPendingEvents(t *testing.T) {
 	store, _ := open(t, memstore.NewEngine(), packed.Options{})
 	check(t, store.Update(ctx, func(tx *core.Tx) error { return tx.BecomeReplica() }))

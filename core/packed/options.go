@@ -23,6 +23,9 @@ type Options struct {
 	Fanout int
 	// CacheBytes bounds the cache of pages.
 	CacheBytes int
+	// ScratchBytes bounds one step of a read into a core.Scratch. Where a fetch costs little, steps that
+	// stay in the processor's cache are quickest.
+	ScratchBytes int
 	// MergeInline merges before a commit returns rather than in the background, which makes the
 	// order of all writes repeatable.
 	MergeInline bool
@@ -36,7 +39,7 @@ type Options struct {
 func NativeOptions() Options {
 	return Options{
 		TailCommits: 4096, TailBytes: 2 << 20, StreamPageBytes: 16 << 10, PlainAll: true, StepBytes: 8 << 20, SpillBytes: 8 << 20,
-		CacheBytes: 48 << 20,
+		CacheBytes: 48 << 20, ScratchBytes: 300 << 10,
 	}
 }
 
@@ -65,5 +68,6 @@ func (o Options) withDefaults() Options {
 	o.SpillBytes = cmp.Or(o.SpillBytes, 300_000)
 	o.Fanout = max(cmp.Or(o.Fanout, 6), 2)
 	o.CacheBytes = cmp.Or(o.CacheBytes, 24<<20)
+	o.ScratchBytes = cmp.Or(o.ScratchBytes, 1<<20)
 	return o
 }

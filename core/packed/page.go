@@ -99,7 +99,7 @@ func (s *storedPage) open(scratch *core.Scratch) (page, error) {
 	}
 	data, borrowed := s.value, s.borrowed
 	if len(data) != s.size {
-		data, borrowed = lz.Expand(scratch.Room(s.size+lz.Slack), data, s.size), scratch != nil
+		data, borrowed = lz.Expand(scratch.Room(s.size+lz.Slack), data, s.size), scratch.Takes(s.size+lz.Slack)
 	}
 	p, ok := parsePage(data)
 	if p.private = !borrowed; !ok {

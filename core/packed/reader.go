@@ -58,7 +58,7 @@ func (r *reader) fetch(partition Partition, refs []ref, scratch *core.Scratch) (
 	for i, ref := range refs {
 		s := &stored[i]
 		if s.cached = r.backend.cache.get(ref.Number); s.cached.count == 0 {
-			s.key, s.size, s.borrowed = Key{partition, ref.Number}, int(ref.Size), scratch != nil
+			s.key, s.size = Key{partition, ref.Number}, int(ref.Size)
 			keys = append(keys, s.key)
 		}
 	}
@@ -81,14 +81,15 @@ func (r *reader) fetch(partition Partition, refs []ref, scratch *core.Scratch) (
 		if chunk.Checksum(s.value) != ref.Sum {
 			return nil, damaged(s.key, "fails its checksum")
 		}
+		s.borrowed = scratch.Takes(len(s.value))
 	}
 	return stored, nil
 }
 
 // pages fetches the pages of the refs, and opens them.
 func (r *reader) pages(partition Partition, refs []ref, to destination) ([]page, error) {
-	landing, borrowed := to.scratch, r.backend.options.compresses(partition)
-	if borrowed {
+	landing := to.scratch
+	if r.backend.options.compresses(partition) {
 		landing = landings.Get().(*core.Scratch).Emptied()
 		defer landings.Put(landing)
 	}
@@ -96,8 +97,8 @@ func (r *reader) pages(partition Partition, refs []ref, to destination) ([]page,
 	pages := make([]page, len(stored))
 	for i := 0; i < len(stored) && err == nil; i++ {
 		s := &stored[i]
-		if borrowed && len(s.value) == s.size {
-			s.value, s.borrowed = append(to.scratch.Room(s.size), s.value...), to.scratch != nil
+		if landing != to.scratch && s.borrowed && len(s.value) == s.size {
+			s.value, s.borrowed = append(to.scratch.Room(s.size), s.value...), to.scratch.Takes(s.size)
 		}
 		if pages[i], err = s.open(to.scratch); err == nil && to.cache && s.value != nil {
 			r.backend.cache.put(s.key.Number, &pages[i])

@@ -49,6 +49,9 @@ type part struct {
 
 // gather reads the parts, which are in rising order, from the window's near end until it has enough.
 func (l *logReader) gather(window core.Window, parts []part) (rows []core.Row, covered uint64, err error) {
+	if window.Scratch != nil {
+		window.Bytes = min(window.Bytes, l.backend.options.ScratchBytes)
+	}
 	list := rowList{rows: window.Spare[:0], room: window.Bytes}
 	if window.Backward {
 		slices.Reverse(parts)

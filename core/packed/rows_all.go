@@ -47,7 +47,8 @@ func (l *logReader) listedAsErased(row *core.Row) bool {
 // AllPages implements core.PagedLog.
 func (l *logReader) AllPages(positions core.Window) ([]core.StoredPage, uint64, error) {
 	packedLast := l.log.Counters.Last
-	if positions.Low > packedLast || positions.Backward && positions.High > packedLast {
+	// Plain pages are best decoded by whoever fetched them, who has them in its processor's cache.
+	if l.backend.options.PlainAll || positions.Low > packedLast || positions.Backward && positions.High > packedLast {
 		return nil, 0, nil
 	}
 	positions.High = min(positions.High, packedLast)
