@@ -46,7 +46,10 @@ func (v *View) Load(stream string, from uint64) (events []Event, head Head, err 
 	return events, head, nil
 }
 
-// loadRows passes a stream's rows to take in parts, each with the count of those still to come.
+// mostExpected keeps a damaged head from asking for any amount of memory.
+const mostExpected = 1 << 18
+
+// loadRows passes a stream's rows to take in parts, each with about how many are still to come.
 // With reuse, a part that is not the last is overwritten by the next, and so are its bytes.
 func (v *View) loadRows(stream string, from uint64, reuse bool, take func(rows []Row, left int) error) (Head, error) {
 	info, err := v.Stream(stream)
@@ -57,7 +60,7 @@ func (v *View) loadRows(stream string, from uint64, reuse bool, take func(rows [
 			break
 		}
 		versions.advancePast(rows[len(rows)-1].Version)
-		if err = take(rows, int(info.Head.Version+1-versions.Low)); reuse && !versions.empty() {
+		if err = take(rows, int(min(info.Head.Version+1-versions.Low, mostExpected))); reuse && !versions.empty() {
 			versions.Spare, versions.Scratch = rows, versions.Scratch.Emptied()
 		}
 	}
