@@ -2,6 +2,7 @@ package core
 
 import (
 	"context"
+	"sync"
 
 	"github.com/ferrylog/ferrylog/chunk"
 )
@@ -194,11 +195,17 @@ const (
 // returns the previous state of each of c.Streams, and for each row the index of its stream.
 func (c *Commit) Check(before Log) (previous []StreamState, streamOfRow []int32, err error) {
 	ids := make([]string, len(c.Streams))
-	index := make(map[string]int32, len(c.Streams))
 	for i := range c.Streams {
 		ids[i] = c.Streams[i].ID
-		index[ids[i]] = int32(i)
 	}
+	// Only a row whose guess is wrong needs this.
+	index := sync.OnceValue(func() map[string]int32 {
+		places := make(map[string]int32, len(ids))
+		for i, id := range ids {
+			places[id] = int32(i)
+		}
+		return places
+	})
 	if previous, err = before.Streams(ids); err != nil {
 		return nil, nil, err
 	}
@@ -212,7 +219,7 @@ func (c *Commit) Check(before Log) (previous []StreamState, streamOfRow []int32,
 		row := &c.Rows[r]
 		i, listed := row.listedAt, true
 		if int(i) >= len(ids) || ids[i] != row.Stream {
-			i, listed = index[row.Stream]
+			i, listed = index()[row.Stream]
 		}
 		if !listed || row.Position <= last || row.Version != 0 && row.Version != versions[i]+1 {
 			return nil, nil, Errorf(ErrInvalid, "version %d of stream %q, at position %d, is out of sequence",
