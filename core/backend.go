@@ -13,6 +13,7 @@ import (
 // Methods may be called concurrently, except that a Store calls Update once at a time and nothing
 // after Close. Errors are *Error, or come from the callback unchanged. Bytes and strings that cross
 // this interface, in either direction, are never changed afterwards, so both sides may keep them.
+// The exception is those in a Scratch.
 type Backend interface {
 	// View calls read with one moment of the store. It holds every commit that returned before the
 	// call, from any process, and nothing that is not yet durable. View may call read again, and

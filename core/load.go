@@ -18,11 +18,11 @@ func (s *Store) Load(ctx context.Context, stream string) (events []Event, head H
 // LoadRaw is Load without the copies.
 func (s *Store) LoadRaw(ctx context.Context, stream string) (events iter.Seq2[*RawEvent, error], head Head, err error) {
 	rows, err := viewOf(ctx, s, func(v *View) (all []Row, err error) {
-		head, err = v.loadRows(stream, 1, false, func(rows []Row, left int) error {
+		head, err = v.loadRows(stream, 1, false, func(rows []Row, left uint64) error {
 			if all == nil && left == 0 {
 				all = rows
 			} else {
-				all = append(slices.Grow(all, len(rows)+left), rows...)
+				all = append(withRoom(all, len(rows), left), rows...)
 			}
 			return nil
 		})
@@ -36,8 +36,8 @@ func (s *Store) LoadRaw(ctx context.Context, stream string) (events iter.Seq2[*R
 
 // Load returns a stream's events from a version on, pending ones included, and its head.
 func (v *View) Load(stream string, from uint64) (events []Event, head Head, err error) {
-	head, err = v.loadRows(stream, from, copyNames, func(rows []Row, left int) (err error) {
-		events, err = appendEvents(slices.Grow(events, len(rows)+left), rows, nil)
+	head, err = v.loadRows(stream, from, copyNames, func(rows []Row, left uint64) (err error) {
+		events, err = appendEvents(withRoom(events, len(rows), left), rows, nil)
 		return err
 	})
 	if err != nil {
@@ -46,12 +46,18 @@ func (v *View) Load(stream string, from uint64) (events []Event, head Head, err 
 	return events, head, nil
 }
 
-// mostExpected keeps a damaged head from asking for any amount of memory.
-const mostExpected = 1 << 18
+// withRoom makes room for more, and if that takes new memory, for those that are left too. Their count
+// comes from a head, and a damaged one must not ask for any amount of memory.
+func withRoom[T any](list []T, more int, left uint64) []T {
+	if cap(list)-len(list) >= more {
+		return list
+	}
+	return slices.Grow(list, more+int(min(left, uint64(max(1<<18, 4*len(list))))))
+}
 
-// loadRows passes a stream's rows to take in parts, each with about how many are still to come.
+// loadRows passes a stream's rows to take in parts, each with the count of those still to come.
 // With reuse, a part that is not the last is overwritten by the next, and so are its bytes.
-func (v *View) loadRows(stream string, from uint64, reuse bool, take func(rows []Row, left int) error) (Head, error) {
+func (v *View) loadRows(stream string, from uint64, reuse bool, take func(rows []Row, left uint64) error) (Head, error) {
 	info, err := v.Stream(stream)
 	versions := Window{Low: max(from, info.First), High: info.Head.Version - info.Pending, Bytes: pageBytes}
 	for err == nil && !versions.empty() {
@@ -60,7 +66,7 @@ func (v *View) loadRows(stream string, from uint64, reuse bool, take func(rows [
 			break
 		}
 		versions.advancePast(rows[len(rows)-1].Version)
-		if err = take(rows, int(min(info.Head.Version+1-versions.Low, mostExpected))); reuse && !versions.empty() {
+		if err = take(rows, info.Head.Version+1-versions.Low); reuse && !versions.empty() {
 			versions.Spare, versions.Scratch = rows, versions.Scratch.Emptied()
 		}
 	}

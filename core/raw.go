@@ -106,6 +106,10 @@ func (c *copier) own(data []byte, private bool) []byte {
 // keep copies data to the end of a slab, or to a new one of at least the given size.
 func keep(slab *[]byte, data []byte, size int) []byte {
 	if cap(*slab)-len(*slab) < len(data) {
+		// A new slab for this could leave much of the last one unused.
+		if len(data) > slabBytes/8 {
+			return slices.Clip(slices.Clone(data))
+		}
 		*slab = make([]byte, 0, max(len(data), size))
 	}
 	start := len(*slab)

@@ -162,12 +162,51 @@ func TestALongRawReadHoldsItsPagesCompressed(t *testing.T) {
 	_, err := writer.Append(ctx, "a", slices.Repeat([]core.NewEvent{{Payload: make([]byte, 500)}}, 20_000), nil)
 	check(t, err)
 	store, _ := open(t, engine.Connect(), packed.Options{})
+	allocated, _ := memoryOf(func() {
+		for _, err := range store.ReadAllRaw(ctx, nil) {
+			check(t, err)
+		}
+	})
+	if allocated > 2<<20 {
+		t.Errorf("reading 10 MB took %d bytes of memory", allocated)
+	}
+}
+
+func TestKeptEventsOfALongReadHoldLittleElse(t *testing.T) {
+	for _, size := range []int{2000, 17_000} {
+		const runs, total = 3, 24 << 20
+		engine := memstore.NewEngine()
+		writer, _ := open(t, engine, packed.NativeOptions())
+		for range runs {
+			_, err := writer.Append(ctx, "a", slices.Repeat([]core.NewEvent{{Payload: make([]byte, size)}}, total/runs/size), nil)
+			check(t, err)
+		}
+		store, _ := open(t, engine.Connect(), packed.NativeOptions())
+		read := store.ReadStream(ctx, "a", nil)
+		if size > 8<<10 { // a stream's own pages do not hold these, so reading it would cache those of $all
+			read = store.ReadAll(ctx, nil)
+		}
+		var kept [][]byte
+		_, held := memoryOf(func() {
+			for event, err := range read {
+				check(t, err)
+				kept = append(kept, event.Payload)
+			}
+		})
+		if held > total*5/4 || len(kept) < total/size-runs {
+			t.Errorf("%d payloads of %d bytes hold %d", len(kept), size, held)
+		}
+		runtime.KeepAlive(kept)
+	}
+}
+
+// memoryOf returns the bytes that work allocates, and by how many it grows the live heap.
+func memoryOf(work func()) (allocated, held int64) {
 	var before, after runtime.MemStats
+	runtime.GC()
 	runtime.ReadMemStats(&before)
-	for _, err := range store.ReadAllRaw(ctx, nil) {
-		check(t, err)
-	}
-	if runtime.ReadMemStats(&after); after.TotalAlloc-before.TotalAlloc > 2<<20 {
-		t.Errorf("reading 10 MB took %d bytes of memory", after.TotalAlloc-before.TotalAlloc)
-	}
+	work()
+	runtime.GC()
+	runtime.ReadMemStats(&after)
+	return int64(after.TotalAlloc - before.TotalAlloc), int64(after.HeapAlloc) - int64(before.HeapAlloc)
 }

@@ -23,8 +23,8 @@ type Options struct {
 	Fanout int
 	// CacheBytes bounds the cache of pages.
 	CacheBytes int
-	// ScratchBytes bounds one step of a read into a core.Scratch. Where a fetch costs little, steps that
-	// stay in the processor's cache are quickest.
+	// ScratchBytes bounds the rows that one step reads into a core.Scratch. Where a fetch costs little,
+	// steps that stay in the processor's cache are quickest.
 	ScratchBytes int
 	// MergeInline merges before a commit returns rather than in the background, which makes the
 	// order of all writes repeatable.

@@ -18,7 +18,7 @@ type page struct {
 	data  []byte
 	ends  []byte
 	count int
-	// private says that the page is in no cache, so that its reader may give its bytes away.
+	// private says that the page is in no cache and no scratch, so that its reader may give its bytes away.
 	private bool
 }
 

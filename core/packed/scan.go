@@ -175,6 +175,8 @@ func (s *scan) turnPage(c *cursor) bool {
 	for len(c.fetched) == 0 && s.err == nil {
 		switch {
 		case c.first < c.end:
+			// A read with a scratch is long, however little of it each of several runs has.
+			s.uncached = s.uncached || s.scratch != nil
 			c.fetched, s.err = s.fetch(s.takeRefs(c, nil))
 		case len(c.segments) > 0:
 			var x index
