@@ -3,8 +3,8 @@ module github.com/ferrylog/ferrylog/bench
 go 1.27.0
 
 require (
-	github.com/chromedp/cdproto v0.162.8
-	github.com/chromedp/chromedp v0.25.0
+	github.com/chromedp/cdproto v0.162.10
+	github.com/chromedp/chromedp v0.25.2
 	github.com/ferrylog/ferrylog v0.0.0
 	github.com/google/pprof v0.0.0-20261213200306-ca7c90aa472b
 	github.com/jackc/pgx/v5 v5.14.1
