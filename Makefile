@@ -31,13 +31,15 @@ bench: build chromium postgresql
 test: test-go test-js test-package test-browser
 
 # These are long runs of one caller's work, which the race detector makes ten times longer.
-REPETITIVE := TestPowerLoss|TestModelWithTinyTables|TestSimulation|Conformance/(Import|Export|Backup|Erase|Model)
+# The memory store's default options run those groups with the detector too.
+GROUPS := (Import|Export|Backup|Erase|Model)
+REPETITIVE := TestPowerLoss|TestModelWithTinyTables|TestSimulation|TestDeepNesting|Conformance/$(GROUPS)|Conformance/TinyPages/$(GROUPS)
 
 # The race detector needs a C compiler.
 test-go: postgresql
 	@scripts/need gcc gcc clang
 	go test -race -skip '$(REPETITIVE)' $$(go list ./... | grep -Ev '/(browsertests|installtests|doctest|examples)(/|$$)')
-	go test -run '$(REPETITIVE)|Conformance/Read/ListsManyStreams' ./pebblestore ./pgstore ./replica
+	go test -run '$(REPETITIVE)|Conformance/Read/ListsManyStreams' ./chunk ./memstore ./pebblestore ./pgstore ./replica
 	cd bench && go test ./...
 
 test-js: dist-js
