@@ -47,7 +47,7 @@ func TestLongReadsGiveExactlyTheirWindow(t *testing.T) {
 		appendUpTo(t, store, erasure+1, last)
 
 		random := rand.New(rand.NewPCG(1, 1))
-		for range 30 {
+		for range 60 {
 			window := core.ReadAllOptions{After: random.Uint64N(1500), Before: last + 300 - random.Uint64N(1500), Backward: random.IntN(2) == 0}
 			var want, copied, raw []uint64
 			for position := window.After + 1; position < min(window.Before, last+1); position++ {
