@@ -33,13 +33,14 @@ test: test-go test-js test-package test-browser
 # These are long runs of one caller's work, which the race detector makes ten times longer.
 # The memory store's default options run those groups with the detector too.
 GROUPS := (Import|Export|Backup|Erase|Model)
-REPETITIVE := TestPowerLoss|TestModelWithTinyTables|TestSimulation|TestDeepNesting|Conformance/$(GROUPS)|Conformance/TinyPages/$(GROUPS)
+REPETITIVE := TestPowerLoss|TestModelWithTinyTables|TestSimulation|TestDamageToAnyValue|TestShortReads|Conformance/$(GROUPS)|Conformance/TinyPages/$(GROUPS)
 
-# The race detector needs a C compiler.
+# The race detector needs a C compiler. Package chunk starts no goroutine.
 test-go: postgresql
 	@scripts/need gcc gcc clang
-	go test -race -skip '$(REPETITIVE)' $$(go list ./... | grep -Ev '/(browsertests|installtests|doctest|examples)(/|$$)')
-	go test -run '$(REPETITIVE)|Conformance/Read/ListsManyStreams' ./chunk ./memstore ./pebblestore ./pgstore ./replica
+	go test -race -skip '$(REPETITIVE)' $$(go list ./... | grep -Ev '/(browsertests|installtests|doctest|examples|chunk)(/|$$)')
+	go test ./chunk
+	go test -run '$(REPETITIVE)|Conformance/Read/ListsManyStreams' ./core/packed ./memstore ./pebblestore ./pgstore ./replica
 	cd bench && go test ./...
 
 test-js: dist-js
